@@ -1,0 +1,9 @@
+from . import datasets as datasets
+from . import model as model
+from . import pl as pl
+from . import systems as systems
+from . import tl as tl
+from . import train as train
+from .systems import System as System
+
+__version__: str

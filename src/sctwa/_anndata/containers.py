@@ -1,0 +1,107 @@
+"""One handler for AnnData and MuData: which object holds the cells, and their annotations."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from mudata import MuData
+
+Data: TypeAlias = "AnnData | MuData"
+Mask: TypeAlias = str | ArrayLike | None
+
+
+def has_velocities(adata: AnnData, vkey: str) -> bool:
+    return vkey in adata.layers or any(key.startswith(f"{vkey}_") for key in adata.obsm)
+
+
+@dataclass(frozen=True)
+class Container:
+    """`adata` is `data` itself, or its modality `mod`."""
+
+    data: Data
+    adata: AnnData
+    mod: str | None
+
+    @classmethod
+    def of(cls, data: Data, mod: str | None, *, vkey: str | None = None, key: str | None = None) -> "Container":
+        """Without `mod`, take the one modality that has velocities `vkey`, or the stored result `key`."""
+        if isinstance(data, AnnData):
+            if mod is not None:
+                raise ValueError(f"mod={mod!r} was given, but this is an AnnData, with no modalities. Leave it out.")
+            return cls(data, data, None)
+        if not hasattr(data, "mod"):
+            raise TypeError(f"Expected an AnnData or a MuData, not {type(data).__name__}. Read a file with anndata.read_h5ad.")
+        if mod is None:
+            fitting = [name for name, m in data.mod.items() if (has_velocities(m, vkey) if vkey else key in m.uns)]
+            if not fitting and vkey:
+                raise ValueError(
+                    f"None of the modalities {list(data.mod)} has velocities {vkey!r}. Compute them with "
+                    "scv.tl.velocity(mdata['rna'], mode='deterministic'), or pass their name as vkey=."
+                )
+            if len(fitting) > 1:
+                raise ValueError(f"The modalities {fitting} all qualify. Choose one, as in mod={fitting[0]!r}.")
+            mod = (fitting or list(data.mod))[0]
+        if mod not in data.mod:
+            raise ValueError(f"There is no modality {mod!r}. Pass one of {list(data.mod)} as mod=.")
+        return cls(data, data.mod[mod], mod)
+
+    def copy(self) -> "Container":
+        data = self.data.to_memory(copy=True) if self.mod is None and self.adata.isbacked else self.data.copy()
+        return Container(data, data if self.mod is None else data.mod[self.mod], self.mod)
+
+    def rows_in_parent(self) -> np.ndarray:
+        """For each cell of the modality, its row in the MuData."""
+        names = self.data.obs_names
+        if names.equals(self.adata.obs_names):
+            return np.arange(len(names))
+        if names.is_unique and ((rows := names.get_indexer(self.adata.obs_names)) >= 0).all():
+            return rows
+        raise ValueError(
+            f"The cells of modality {self.mod!r} cannot be matched to those of the MuData. "
+            "Call mdata.update(), and mdata.obs_names_make_unique() if barcodes repeat."
+        )
+
+    def column(self, name: str, option: str) -> pd.Series:
+        """An `obs` column of the cells, or of the MuData that holds them."""
+        if not isinstance(name, str):
+            raise TypeError(f"{option} must be the name of one obs column, not {type(name).__name__}.")
+        for own in (name, name.removeprefix(f"{self.mod}:")):
+            if own in self.adata.obs:
+                return self.adata.obs[own]
+        if name in self.data.obs:
+            return self.data.obs[name].iloc[self.rows_in_parent()]
+        columns = list(dict.fromkeys([*self.adata.obs.columns, *self.data.obs.columns]))
+        raise ValueError(f"There is no obs column {name!r}. Pass one of {columns} as {option}=.")
+
+    def mask(self, mask_obs: Mask) -> np.ndarray:
+        if mask_obs is None:
+            return np.ones(self.adata.n_obs, bool)
+        given = self.column(mask_obs, "mask_obs") if isinstance(mask_obs, str) else mask_obs
+        if np.ndim(given) != 1 or pd.api.types.infer_dtype(np.asarray(given, object)) != "boolean":
+            raise ValueError("mask_obs must be True or False for each cell, as in mask_obs=adata.obs['day'] == 3.")
+        series = pd.Series(given)
+        if len(series) == self.data.n_obs != self.adata.n_obs:
+            series = series.iloc[self.rows_in_parent()]
+        if len(series) != self.adata.n_obs:
+            raise ValueError(f"mask_obs has {len(series)} entries for {self.adata.n_obs} cells. Give one for each cell.")
+        names = self.adata.obs_names
+        if not series.index.equals(names) and series.index.is_unique and names.isin(series.index).all():
+            series = series.loc[names]
+        return series.astype("boolean").to_numpy(bool, na_value=False)
+
+    def groups(self, groupby: str) -> pd.Categorical:
+        """The labels as text, in their category order."""
+        column = self.column(groupby, "groupby")
+        if column.dtype.kind == "f" and column.nunique() > max(50, len(column) / 2):
+            raise ValueError(
+                f"obs[{groupby!r}] is continuous, so it defines no groups. "
+                f"Bin it first: adata.obs['bin'] = pd.qcut(adata.obs[{groupby!r}], 5)."
+            )
+        labels = pd.Categorical(column)
+        codes, names = pd.factorize(np.array([str(name) for name in labels.categories], object))
+        return pd.Categorical.from_codes(np.append(codes, -1)[labels.codes], names)

@@ -1,0 +1,105 @@
+"""Gene-level velocities: reading them, and embedding them with scVelo."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.sparse import csr_matrix
+
+from sctwa._anndata.bases import dense
+
+BLOCK = 4096
+NEIGHBOURS = 30
+
+
+def finite_rows(values: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.isfinite(values @ np.ones(values.shape[1]))
+
+
+class GeneLayers:
+    """The velocity genes that have a fit, with the expression that their velocities are the change of."""
+
+    def __init__(self, adata: AnnData, vkey: str) -> None:
+        self._adata, self._vkey = adata, vkey
+        self._xkey = next((key for key in ("Ms", "spliced") if key in adata.layers), None)
+
+    @property
+    def from_splicing(self) -> bool:
+        return "Mu" in self._adata.layers or "unspliced" in self._adata.layers
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """Indices of the genes; none if there are no gene-level velocities, or no expression."""
+        adata = self._adata
+        if self._vkey not in adata.layers or (self._xkey is None and adata.X is None):
+            return np.empty(0, int)
+        velocity, fitted = adata.layers[self._vkey], np.zeros(adata.n_vars, bool)
+        for start in range(0, adata.n_obs, BLOCK):
+            fitted |= np.isfinite(dense(velocity[start : start + BLOCK])).any(axis=0)
+            if fitted.all():
+                break
+        if (flag := f"{self._vkey}_genes") in adata.var:
+            fitted &= adata.var[flag].to_numpy(bool, na_value=False)
+        return np.flatnonzero(fitted)
+
+    def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Expression and velocity of these cells."""
+        order = np.argsort(rows)  # files on disk are read in ascending order
+        expression = self._adata.layers[self._xkey] if self._xkey else self._adata.X
+        restore = np.argsort(order)
+        s, v = (dense(m[rows[order]][:, self.fitted])[restore] for m in (expression, self._adata.layers[self._vkey]))
+        return s, v
+
+    def _distances(self, rows: np.ndarray, expression: np.ndarray) -> csr_matrix:
+        """The object's neighbour graph, unless subsetting has thinned it."""
+        import scanpy as sc
+
+        if "distances" in self._adata.obsp:
+            stored = csr_matrix(self._adata.obsp["distances"])[rows][:, rows]
+            counts = np.diff(stored.indptr)
+            if counts.min() >= max(5, 0.9 * counts.max()):
+                return stored
+        if "X_pca" in self._adata.obsm and finite_rows(components := dense(self._adata.obsm["X_pca"])[rows]).all():
+            scratch = AnnData(components)
+        else:
+            logged = np.log1p(expression) if expression.min() >= 0 else expression
+            scratch = AnnData(sc.pp.pca(logged, min(30, min(logged.shape) - 1)))
+        sc.pp.neighbors(scratch, min(NEIGHBOURS, len(rows) - 1), use_rep="X")
+        return scratch.obsp["distances"]
+
+    def embed(self, positions: np.ndarray) -> np.ndarray:
+        """Velocities in this embedding, NaN for cells without one.
+
+        The velocity graph is built anew on a scratch object: a stored one is not subset or reordered with the cells.
+        """
+        import scvelo as scv
+
+        if len(self.fitted) < 2:
+            raise ValueError(
+                f"layers[{self._vkey!r}] cannot be embedded: it is all NaN, no velocity genes are marked, or there "
+                "is no expression. Recompute it with scv.tl.velocity(adata, mode='deterministic')."
+            )
+        expression, velocity = self.read(np.arange(len(positions)))
+        rows = np.flatnonzero(finite_rows(positions) & finite_rows(expression) & finite_rows(velocity))
+        embedded = np.full(positions.shape, np.nan)
+        if len(rows) < 5:
+            embedded[rows] = 0
+            return embedded
+        distances = self._distances(rows, expression[rows])
+        scratch = AnnData(
+            obs=pd.DataFrame(index=rows.astype(str)),
+            var=pd.DataFrame(index=self.fitted.astype(str)),
+            layers={"Ms": expression[rows], "velocity": velocity[rows]},
+            obsm={"X_basis": positions[rows]},
+            obsp={"distances": distances},
+            uns={
+                "neighbors": {"params": {"n_neighbors": int(np.diff(distances.indptr).max()) + 1}},
+                "velocity_params": {"mode": self._adata.uns.get(f"{self._vkey}_params", {}).get("mode")},
+            },
+        )
+        scv.tl.velocity_graph(scratch, n_jobs=1, show_progress_bar=False)
+        scv.tl.velocity_embedding(scratch, basis="basis", autoscale=False)
+        embedded[rows] = scratch.obsm["velocity_basis"]
+        return embedded

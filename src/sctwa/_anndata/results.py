@@ -1,0 +1,63 @@
+"""Writing a tool's result to an object, and finding it there again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sctwa._anndata.containers import Container
+
+FORMAT = 1
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+REGIME_COLOURS = {"cycle": "#D55E00", "point": "#0072B2", "transient": "#009E73", "undetermined": "#BBBBBB"}
+
+
+def _is_ours(entry: object) -> bool:
+    return isinstance(entry, Mapping) and "format" in entry and "params" in entry
+
+
+def check_key(container: Container, key: str, companion: str) -> None:
+    """Refuse a key that would overwrite the user's own data. `companion` is a column that only we write."""
+    if not isinstance(key, str) or not key or "/" in key:
+        raise ValueError(f"key_added={key!r} cannot be saved in a file. Pass a name without a slash.")
+    adata = container.adata
+    if not _is_ours(adata.uns.get(key)) and (key in adata.uns or (key in adata.obs and companion not in adata.obs)):
+        raise ValueError(
+            f"{key!r} is already in obs or uns, and sctwa did not put it there. "
+            f"Pass another name, as in key_added='sctwa_{key}'."
+        )
+    if container.mod is not None:
+        container.rows_in_parent()
+
+
+def colours(adata: AnnData, key: str) -> dict[str, str]:
+    """The colour of each regime: the user's where they have set one."""
+    stored = adata.uns.get(f"{key}_colors", ())
+    column = adata.obs.get(key)
+    names = column.cat.categories if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype) else ()
+    return REGIME_COLOURS | (dict(zip(names, stored, strict=True)) if len(names) == len(stored) else {})
+
+
+def write_result(container: Container, key: str, columns: Mapping[str, Any], entry: Mapping[str, Any]) -> None:
+    """Write `obs` columns, the first of which holds the regimes, and `uns[key]`."""
+    adata = container.adata
+    palette = colours(adata, key)
+    for name, values in columns.items():
+        adata.obs[name] = values
+    adata.uns[key] = {"format": FORMAT, **entry}
+    adata.uns[f"{key}_colors"] = np.array([palette[name] for name in columns[key].categories])
+    if container.mod is not None:
+        source = np.full(container.data.n_obs, -1)
+        source[container.rows_in_parent()] = np.arange(adata.n_obs)
+        for name, values in columns.items():
+            container.data.obs[f"{container.mod}:{name}"] = pd.api.extensions.take(values, source, allow_fill=True)
+
+
+def read_result(adata: AnnData, key: str, tool: str) -> Mapping[str, Any]:
+    if not _is_ours(entry := adata.uns.get(key)):
+        raise ValueError(f"There is no result in uns[{key!r}]. Run sctwa.tl.{tool}(adata) first, or pass its key_added as key=.")
+    if entry["format"] > FORMAT:
+        raise ValueError(f"uns[{key!r}] was written by a newer sctwa. Upgrade sctwa to read it.")
+    return entry

@@ -1,0 +1,1 @@
+"""Vector fields: from cells, on grids, and their orbits."""

@@ -1,0 +1,1 @@
+"""Does a flow cycle or settle? The method, on arrays."""

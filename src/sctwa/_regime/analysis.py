@@ -1,0 +1,97 @@
+"""The whole analysis, from a cloud of cells to findings and a label for each cell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from sctwa._fields.cloud import Cloud, canonical_sample, nearest, split_by
+from sctwa._regime.classifier import Classifier
+from sctwa._regime.findings import Finding, locate, stability, weigh_genes
+from sctwa._regime.genes import GeneReader
+from sctwa._regime.labels import CYCLE, FEWEST_CELLS, UNDETERMINED
+from sctwa._regime.regions import find_regions
+from sctwa._regime.verdict import judge
+from sctwa._regime.view import MOST_CELLS
+
+MOST_SCANNED = 8192
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Per cell: the index of its finding, its probability of cycling, and its phase if it cycles."""
+
+    findings: list[Finding]
+    group: np.ndarray
+    p_cycle: np.ndarray
+    phase: np.ndarray
+
+
+@dataclass(frozen=True)
+class Analyst:
+    cloud: Cloud
+    classifier: Classifier
+    genes: GeneReader | None
+    seed: int
+
+    def _sample(self, cells: np.ndarray, most: int) -> np.ndarray:
+        """A zero arrow says nothing of the flow, so its cell is labelled but not consulted."""
+        cloud = self.cloud if len(cells) == len(self.cloud) else self.cloud[cells]
+        if not (moving := np.abs(cloud.velocities) @ np.ones(cloud.dimensions) > 0).all():
+            cells, cloud = cells[moving], cloud[moving]
+        return cells[canonical_sample(cloud, most)] if len(cells) else cells
+
+    def _support(self, finding: Finding, sample: np.ndarray, surroundings: Cloud | None = None) -> Finding:
+        """Add the evidence for the network's verdict on these cells."""
+        cloud = self.cloud[sample]
+        if finding.reading is not None:
+            # The same draws for every group, so that no group's result depends on which others there are.
+            rng = np.random.default_rng(self.seed)
+            finding.stability = stability(self.classifier, cloud, finding.reading, finding.regime, rng)
+            if self.genes is not None:
+                weigh_genes(finding, cloud, self.genes(sample))
+        locate(finding, cloud, cloud if surroundings is None else surroundings)
+        return finding
+
+    def _phases(self, findings: list[Finding], group: np.ndarray) -> np.ndarray:
+        phase = np.full(len(group), np.nan)
+        for index, finding in enumerate(findings):
+            if finding.loop is not None:
+                cells = np.flatnonzero(group == index)
+                phase[cells] = finding.loop.axis.phase(self.cloud.positions.take(cells, axis=0))
+        return phase
+
+    def by_group(self, group: np.ndarray, count: int) -> Analysis:
+        """Judge each of `count` groups on its own cells."""
+        findings = []
+        for cells in tqdm(split_by(group, np.arange(len(group)), count), "Judging groups", delay=3, leave=False):
+            if len(sample := self._sample(cells, MOST_CELLS)) < FEWEST_CELLS:
+                findings.append(Finding())
+            else:
+                [reading] = judge(self.classifier, [self.cloud[sample]])
+                findings.append(self._support(Finding(reading.probabilities, reading), sample))
+        p_cycle = np.array([finding.probabilities[CYCLE] for finding in findings])[group]
+        return Analysis(findings, group, p_cycle, self._phases(findings, group))
+
+    def by_region(self) -> Analysis:
+        """Find the regions in a sample of the cells. Each other cell takes after the nearest sampled one."""
+        everyone = np.arange(len(self.cloud))
+        if len(sample := self._sample(everyone, MOST_SCANNED)) < FEWEST_CELLS:
+            return self.by_group(np.zeros(len(everyone), int), 1)
+        scanned = self.cloud[sample]
+        regions, probabilities = find_regions(self.classifier, scanned)
+        findings, region_of = [], np.empty(len(sample), int)
+        for index, region in enumerate(tqdm(regions, "Weighing regions", delay=3, leave=False)):
+            region_of[region.cells] = index
+            cells, reading = region.cells[:MOST_CELLS], region.reading
+            if reading is None and len(cells) >= FEWEST_CELLS:
+                [reading] = judge(self.classifier, [scanned[cells]], thorough=False)
+            findings.append(self._support(Finding(region.probabilities, reading), sample[cells], scanned))
+            if findings[-1].regime == UNDETERMINED != region.probabilities.argmax():
+                probabilities[region.cells] = findings[-1].probabilities
+        like = np.full(len(everyone), -1)
+        like[sample] = np.arange(len(sample))
+        if len(others := np.flatnonzero(like < 0)):
+            like[others] = nearest(scanned.positions, self.cloud.positions.take(others, axis=0))
+        group = region_of[like]
+        return Analysis(findings, group, probabilities[like, CYCLE], self._phases(findings, group))

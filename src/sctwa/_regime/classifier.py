@@ -1,0 +1,61 @@
+"""Running the network on views."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+import torch
+
+from sctwa._fields.raster import interpolate
+from sctwa._regime.labels import REGIMES, UNDETERMINED
+from sctwa._regime.network import N_SYMMETRIES, CellNetwork, turn_grid, turn_pictures
+from sctwa._regime.storage import exact_inference, load_network
+from sctwa._regime.view import View
+
+BATCH = {"cpu": 64, "other": 2048}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The probabilities of the regimes for a population, and their map over its view."""
+
+    view: View
+    probabilities: np.ndarray
+    regime_map: np.ndarray
+
+    @property
+    def regime(self) -> int:
+        return int(self.probabilities.argmax())
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        """Probabilities for single cells. Those well outside the picture are undetermined."""
+        places = self.view.locate(positions)
+        probabilities = interpolate(self.regime_map, places)
+        outside = np.maximum(np.abs(places[:, 0]), np.abs(places[:, 1])) > 1.3
+        probabilities[outside] = np.eye(len(REGIMES))[UNDETERMINED]
+        return probabilities
+
+
+class Classifier:
+    def __init__(self, weights: str | PathLike[str] | None = None, device: str = "auto") -> None:
+        self._network = load_network(weights, device, CellNetwork)
+
+    def read(self, views: Sequence[View], *, thorough: bool = True) -> list[Reading]:
+        """A thorough reading averages over the square's eight symmetries; a quick one looks once."""
+        symmetries = range(N_SYMMETRIES if thorough else 1)
+        device = next(self._network.parameters()).device
+        size = BATCH.get(device.type, BATCH["other"]) // len(symmetries)
+        readings: list[Reading] = []
+        for start in range(0, len(views), size):
+            batch = views[start : start + size]
+            pictures = torch.from_numpy(np.stack([view.picture for view in batch])).to(device)
+            context = torch.from_numpy(np.stack([view.context for view in batch])).to(device)
+            with exact_inference():
+                turned = torch.cat([turn_pictures(pictures, symmetry) for symmetry in symmetries])
+                logits, map_logits = self._network(turned, context.repeat(len(symmetries), 1))
+                verdicts = torch.stack(logits.split(len(batch))).mean(0).double().softmax(-1)
+                upright = [turn_grid(m, s, inverse=True) for s, m in enumerate(map_logits.split(len(batch)))]
+                maps = torch.stack(upright).mean(0).softmax(-1).contiguous()
+            readings += map(Reading, batch, verdicts.cpu().numpy(), maps.cpu().numpy())
+        return readings

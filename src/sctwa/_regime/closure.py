@@ -1,0 +1,62 @@
+"""From above, a helix looks like a loop, and so can any long curve. The other dimensions tell them apart."""
+
+import numpy as np
+
+from sctwa._fields.cloud import Cloud, split_by, squared_lengths, unit
+from sctwa._regime.loop import SECTORS, find_axis, sector_of
+from sctwa._regime.view import View
+
+MOST_CELLS = 600
+# Each lies between what closed loops and open curves give. Falls are in radii of the loop.
+LONG_FALL, SHEER_FALL = 0.7, 1.5
+STEADY = 3.2
+LOCKED = 0.35
+
+
+def _fall(sectors: list[Cloud]) -> float:
+    """How far the cells fall back from one sector to the next, where no arrows carry them back."""
+    headings = unit(np.array([unit(sector.velocities).mean(axis=0) for sector in sectors]))
+    headings = unit(headings + np.roll(headings, -1, axis=0))
+    means = np.array([sector.positions.mean(axis=0) for sector in sectors])
+    hops = np.roll(means, -1, axis=0) - means
+    # The cells may drift along their net flow, or against any one hop.
+    drifts = unit(np.vstack([headings.sum(axis=0), -hops]))
+    scatter = np.concatenate([sector.positions - mean for sector, mean in zip(sectors, means, strict=True)])
+    shares = 1 / np.array([len(sector) for sector in sectors])
+    error = np.sqrt(shares + np.roll(shares, -1))[:, None] * (scatter @ drifts.T).std(axis=0)
+    carried = 2 * np.sqrt(squared_lengths(hops))[:, None] * np.maximum(-headings @ drifts.T, 0)
+    return float(np.maximum(-hops @ drifts.T - carried - 2 * error, 0).sum(axis=0).max())
+
+
+def _drift(cloud: Cloud, phase: np.ndarray) -> tuple[float, float]:
+    """How steadily cells climb along some direction all the way round, and how far height fixes phase.
+
+    Cells that differentiate while they cycle climb too, but are at every phase at each height.
+    """
+    sector, arrows = sector_of(phase), unit(cloud.velocities)
+    sizes = np.bincount(sector)
+    weights = 1 / (sizes[sector] + 0.02 * len(cloud))
+    moments = (arrows.T * weights) @ arrows
+    ridge = 0.02 * np.linalg.eigvalsh(moments)[-1] * np.eye(cloud.dimensions)
+    upwards = np.linalg.solve(moments + ridge, weights @ arrows)
+    climb = np.bincount(sector, arrows @ upwards)[sizes > 2] / sizes[sizes > 2]
+    by_height = np.exp(1j * phase[np.argsort(cloud.positions @ upwards)])
+    alike = np.mean([(by_height[k:] * by_height[:-k].conj()).real.mean() for k in (1, 2, 3)])
+    by_chance = abs(by_height.mean()) ** 2
+    return climb.mean() / (climb.std() + 1e-12), (alike - by_chance) / (1 - by_chance)
+
+
+def closes(cloud: Cloud, view: View, looping: np.ndarray) -> bool:
+    """Whether the loop that this view shows is closed in all dimensions."""
+    axis = find_axis(cloud, view, looping)
+    cloud = cloud[looping >= 0.5 * looping.max()][:MOST_CELLS]
+    phase = axis.phase(cloud.positions)
+    sectors = [cloud[cells] for cells in split_by(sector_of(phase), np.arange(len(cloud))) if len(cells)]
+    if len(sectors) < SECTORS - 3 or len(cloud) <= 2 * SECTORS:
+        return False
+    offsets = cloud.positions - cloud.positions.mean(axis=0)
+    flat = offsets @ axis.matrix
+    radius = np.sqrt(squared_lengths(flat @ np.linalg.lstsq(flat, offsets)[0]).mean())
+    fall = _fall(sectors) / radius
+    steadiness, locking = _drift(cloud, phase)
+    return fall < SHEER_FALL and not (steadiness > STEADY and (fall > LONG_FALL or locking > LOCKED))

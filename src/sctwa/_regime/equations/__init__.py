@@ -1,0 +1,1 @@
+"""The attractors of a system of equations."""

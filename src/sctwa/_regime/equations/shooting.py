@@ -1,0 +1,69 @@
+"""Periodic orbits of a flow, by Newton's method on the return map."""
+
+import numpy as np
+
+from sctwa._fields.orbits import Dynamics
+from sctwa._regime.equations.attractors import ROUTE_POINTS, Attractor
+
+PRECISE = 1e-11
+NUDGE = 1e-5  # of the orbit's size, for derivatives of the flow
+NEUTRAL_CYCLE = 3e-6
+SMALLEST = 1e-4  # in widths of the box: a smaller orbit is a point
+
+
+def return_time(dynamics: Dynamics, path: np.ndarray, step: float) -> float | None:
+    """How long before its end the path last passed close to its end, heading the same way."""
+    offsets = ((path - path[-1]) / dynamics.widths)[::-1]
+    ahead = offsets @ (dynamics(path[-1]) / dynamics.widths)
+    crossings = np.flatnonzero((ahead[1:-1] >= 0) & (ahead[2:] < 0)) + 1
+    if len(crossings) == 0:
+        return None
+    share = ahead[crossings] / (ahead[crossings] - ahead[crossings + 1])
+    gaps = np.linalg.norm(offsets[crossings] + share[:, None] * np.diff(offsets, axis=0)[crossings], axis=1)
+    gaps /= np.maximum.accumulate(np.linalg.norm(offsets, axis=1))[crossings]
+    first = np.argmax(gaps <= 2 * gaps.min() + 0.005)
+    return (crossings[first] + share[first]) * step if gaps[first] < 0.1 else None
+
+
+def _lap(dynamics: Dynamics, start: np.ndarray, period: float, points: int = 1) -> np.ndarray:
+    path = dynamics.flow(start, np.linspace(0, period, points + 1), PRECISE)
+    return path if len(path) > points else np.full((points + 1, len(start)), np.nan)
+
+
+def shoot(dynamics: Dynamics, start: np.ndarray, period: float) -> Attractor | None:
+    """The periodic orbit near this guess, if there is one and it does not repel."""
+    widths, d = dynamics.widths, len(start)
+    for _ in range(25):
+        lap = _lap(dynamics, start, period, ROUTE_POINTS)
+        if not (size := np.max(np.ptp(lap, axis=0) / widths)) > SMALLEST:
+            return None
+        nudges = NUDGE * size * np.diag(widths)
+        ends = [_lap(dynamics, start + n, period)[-1] - _lap(dynamics, start - n, period)[-1] for n in nudges]
+        monodromy = (np.array(ends) / widths).T / (2 * NUDGE * size)
+        if not np.isfinite(monodromy).all():
+            return None
+        miss = (lap[-1] - start) / widths
+        along = dynamics(start) / widths
+        system = np.block([[monodromy - np.eye(d), period * dynamics(lap[-1])[:, None] / widths[:, None]], [along / np.linalg.norm(along), 0]])
+        step = np.linalg.lstsq(system, np.append(-miss, 0), rcond=NEUTRAL_CYCLE / np.linalg.norm(system))[0]
+        if np.abs(miss).max() < 1e-6 * size and np.abs(step[:d]).max() < 1e-4 * size:
+            return _unless_repelling(dynamics, lap[:-1], period, monodromy, along)
+        step /= max(1, np.abs(step[:d]).max() / (0.25 * size), abs(step[d]) / 0.25)
+        start, period = start + step[:d] * widths, period * (1 + step[d])
+    return None
+
+
+def _unless_repelling(
+    dynamics: Dynamics, route: np.ndarray, period: float, monodromy: np.ndarray, along: np.ndarray
+) -> Attractor | None:
+    # Projecting out the flow's own direction removes the trivial multiplier.
+    across = np.eye(len(along)) - np.outer(along, along) / (along @ along)
+    largest = np.abs(np.linalg.eigvals(across @ monodromy @ across)).max()
+    if largest > 1 + 10 * NEUTRAL_CYCLE:
+        return None
+    size = dynamics.distance(route, route[0]).max()
+    for laps in (2, 3, 5, 7):
+        if dynamics.distance(_lap(dynamics, route[0], period / laps)[-1], route[0]) < 1e-4 * size:
+            return shoot(dynamics, route[0], period / laps)
+    neutral = largest > 1 - 10 * NEUTRAL_CYCLE
+    return Attractor(route, period, 0.0 if neutral else -np.log(max(largest, 1e-300)) / period)

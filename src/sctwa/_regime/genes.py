@@ -1,0 +1,76 @@
+"""Do the genes agree on a flow more than chance allows, given that neighbours share their noise?
+
+Expression s and velocity v of each gene are regressed on the cells' place y in a plane. A gene then
+votes for a flow v̄·∂s/∂y and for a Jacobian ∂s/∂y ⊗ ∂v/∂y, whose antisymmetric part is rotation.
+The summed votes must beat two nulls:
+
+- every gene's velocity changes sign at random, which leaves the smoothing over neighbours intact;
+- velocities are smooth noise that co-regulated genes share, as their residuals do.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, chdtri
+
+SIGNIFICANT = 0.05
+# Each statistic is a bilinear form of (mean v, ∂v/∂y₁, ∂v/∂y₂) and (∂s/∂y₁, ∂s/∂y₂).
+FLOW = np.eye(6).reshape(6, 3, 2)
+ROTATION = np.array([[[0.0, 0.0], [0.0, 1.0], [-1.0, 0.0]]])
+
+
+@dataclass(frozen=True)
+class Genes:
+    """Expression and velocity, both (cells, genes)."""
+
+    expression: np.ndarray
+    velocity: np.ndarray
+
+
+GeneReader = Callable[[np.ndarray], Genes]  # from cells' indices
+
+
+def without_own_level(genes: Genes, everywhere: Genes) -> Genes:
+    """Remove the part of each velocity that is linear in the gene's own expression over all cells.
+
+    Smoothing spliced counts over neighbours chosen by those counts gives that part even to cells at rest.
+    """
+    mean = everywhere.expression.mean(axis=0)
+    level = everywhere.expression - mean
+    slope = np.sum(level * everywhere.velocity, axis=0) / (np.sum(level**2, axis=0) + 1e-30)
+    return Genes(genes.expression, genes.velocity - slope * (genes.expression - mean))
+
+
+def _chi_square(total: np.ndarray, covariance: np.ndarray) -> float:
+    return float(total @ np.linalg.lstsq(covariance, total, rcond=1e-10)[0])
+
+
+def p_value(genes: Genes, places: np.ndarray, forms: np.ndarray, searched: int) -> float:
+    """The larger p of the two nulls; NaN if there are too few genes for any flow to beat them.
+
+    `places` is (cells, 2), in a plane chosen among `searched` dimensions, which costs degrees of freedom.
+    """
+    n, (x, y) = len(places), places.T
+    varying = (genes.expression.std(axis=0) > 0) & np.any(genes.velocity != 0, axis=0)
+    freedom = len(forms) + 2 * (searched - 2)
+    if varying.sum() < 4 * chdtri(freedom, SIGNIFICANT):
+        return np.nan
+    basis = np.linalg.qr(np.column_stack([np.ones(n), x, y, x * x, x * y, y * y]))[0]
+    expression, velocity = genes.expression[:, varying], genes.velocity[:, varying]
+    slopes = basis[:, 1:3].T @ expression / (expression.std(axis=0) * n**0.5)
+    velocity = velocity / np.sqrt(np.mean(velocity**2, axis=0) * n)
+    fitted = basis.T @ velocity
+    residual = velocity - basis @ fitted
+
+    tangents = forms @ slopes
+    votes = np.sum(tangents * fitted[:3], axis=1)
+    total = votes.sum(axis=1)
+    # Smoothing makes noise on smooth terms exceed white noise by a factor, read off the quadratic ones.
+    smoothing = max(1.0, np.sum(fitted[3:] ** 2) / 3 / (np.sum(residual**2) / (n - 6) + 1e-30))
+    shared = (tangents @ residual.T).reshape(len(forms), -1)
+    by_flips = _chi_square(total, votes @ votes.T)
+    by_noise = _chi_square(total, (shared @ shared.T / (n - 6) * smoothing) + 1e-9 * votes @ votes.T)
+    print("    chi", n, len(forms), round(by_flips,1), round(by_noise,1), round(smoothing,1)) if DEBUG else None
+    return float(chdtrc(freedom, min(by_flips, by_noise)))
+DEBUG = False

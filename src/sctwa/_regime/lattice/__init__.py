@@ -1,0 +1,1 @@
+"""Regimes of planar fields given on a lattice."""

@@ -1,0 +1,47 @@
+"""Probabilities of the regimes for many lattice fields."""
+
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch import nn
+from tqdm.auto import tqdm
+
+from sctwa._regime.lattice.evidence import gather_evidence
+from sctwa._regime.lattice.network import FIELD_REGIMES, FieldNetwork
+from sctwa._regime.lattice.paper import PASSES, PaperNetwork
+from sctwa._regime.storage import exact_inference, load_network
+
+POINTS_PER_CHUNK = 64 * 64 * 32  # stays in cache
+CHUNKS_PER_BATCH = 32
+
+
+def _by_evidence(network: nn.Module, chunks: list[np.ndarray], device: torch.device) -> torch.Tensor:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        evidence = list(threads.map(gather_evidence, chunks))
+    inputs = [torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*evidence, strict=True)]
+    return network(*inputs).double().softmax(-1)
+
+
+def _as_published(network: nn.Module, chunks: list[np.ndarray], device: torch.device) -> torch.Tensor:
+    batches = (torch.tensor(np.ascontiguousarray(chunk), dtype=torch.float32, device=device).nan_to_num() for chunk in chunks)
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.manual_seed(0)
+        logits = torch.cat([torch.stack([network(batch) for _ in range(PASSES)]).mean(0) for batch in batches])
+    return nn.functional.pad(logits.double().softmax(-1), (0, len(FIELD_REGIMES) - 2))
+
+
+def field_probabilities(vectors: np.ndarray, weights: str | PathLike[str] | None, device: str) -> np.ndarray:
+    """For (n, ny, nx, 2) vectors over a square, (n, len(FIELD_REGIMES)) probabilities."""
+    network = load_network(weights, device, FieldNetwork, PaperNetwork)
+    method = _by_evidence if isinstance(network, FieldNetwork) else _as_published
+    size = max(1, POINTS_PER_CHUNK // (vectors.shape[1] * vectors.shape[2]))
+    chunks = [vectors[start : start + size] for start in range(0, len(vectors), size)]
+    results = [np.empty((0, len(FIELD_REGIMES)))]
+    for start in tqdm(range(0, len(chunks), CHUNKS_PER_BATCH), desc="Classifying fields", delay=3, leave=False):
+        with exact_inference():
+            batch = method(network, chunks[start : start + CHUNKS_PER_BATCH], next(network.parameters()).device)
+        results.append(batch.cpu().numpy())
+    return np.concatenate(results)

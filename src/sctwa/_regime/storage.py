@@ -1,0 +1,77 @@
+"""Networks on disk, and the device that they run on."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from sctwa._files import replacing
+
+FORMAT = 1
+SHIPPED = Path(__file__).parent / "weights"
+
+
+def pick_device(device: str) -> torch.device:
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f'torch cannot use device={device!r} here. Pass device="auto" or "cpu".') from error
+
+
+@contextmanager
+def exact_inference() -> Iterator[None]:
+    """Full single precision, so that a GPU gives the CPU's verdicts."""
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        yield
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], **metadata: str) -> None:
+    on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(on_cpu, metadata={"format": str(FORMAT), **metadata}))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        with safe_open(path, "pt") as file:
+            tensors, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    except SafetensorError as error:
+        raise ValueError(f"{path} is not a safetensors file. Make one with `sctwa train`.") from error
+    if metadata.get("format") != str(FORMAT):
+        raise ValueError(f"{path} was not written by `sctwa train`, or by a newer sctwa. Retrain, or upgrade.")
+    return tensors, metadata
+
+
+def save_network(network: nn.Module, path: Path, recipe: str) -> None:
+    halved = {name: t.half() if t.ndim > 1 else t for name, t in network.state_dict().items()}
+    settings = json.dumps(getattr(network, "settings", {}))
+    write_tensors(path, halved, network=type(network).__name__, settings=settings, recipe=recipe)
+
+
+def load_network(weights: str | PathLike[str] | None, device: str, *kinds: type[nn.Module]) -> nn.Module:
+    """The network in a user's file, which is one of these kinds, or else the shipped one of the first."""
+    path = SHIPPED / f"{kinds[0].__name__}.safetensors" if weights is None else Path(weights).resolve()
+    if not path.is_file():
+        raise FileNotFoundError(f"No weights at {path}. Make them with `sctwa train`, or pass weights=None.")
+    return _load(kinds, path, path.stat().st_mtime_ns, pick_device(device))
+
+
+@lru_cache(maxsize=4)
+def _load(kinds: tuple[type[nn.Module], ...], path: Path, modified: int, device: torch.device) -> nn.Module:
+    tensors, metadata = read_tensors(path)
+    held = metadata.get("network", "training checkpoint")
+    if (kind := {kind.__name__: kind for kind in kinds}.get(held)) is None:
+        raise ValueError(f"{path} holds a {held}, not a {kinds[0].__name__}. See `sctwa train --help` for the presets.")
+    with torch.random.fork_rng(devices=[]):
+        network = kind(**json.loads(metadata["settings"]))
+    network.load_state_dict(tensors)
+    return network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,36 @@
+"""What the network is shown of one population."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sctwa._fields.frame import fit_frame
+from sctwa._fields.raster import rasterize
+
+N_CONTEXT = 2
+MOST_CELLS = 3000  # the largest population in training; larger ones are sampled
+
+
+@dataclass(frozen=True)
+class View:
+    """A population seen in one plane: `(positions - origin) @ matrix` is its place in the picture."""
+
+    origin: np.ndarray
+    matrix: np.ndarray
+    picture: np.ndarray
+    context: np.ndarray
+    searched: int
+
+    def locate(self, positions: np.ndarray) -> np.ndarray:
+        return (positions - self.origin) @ self.matrix
+
+
+def make_view(positions: np.ndarray, velocities: np.ndarray, plane: np.ndarray, searched: int) -> View:
+    """Draw cells in `plane`, a (d, 2) projection that was chosen among `searched` dimensions."""
+    flat, arrows = positions @ plane, velocities @ plane
+    origin, matrix = fit_frame(flat, arrows)
+    picture = rasterize((flat - origin) @ matrix, arrows @ matrix)
+    n = len(positions)
+    # The second entry is about the rotation that a search finds in pure noise.
+    context = np.array([np.log(n / 200) / 2, 3 * np.sqrt((searched - 2) / n)], np.float32)
+    return View(origin @ np.linalg.pinv(plane), plane @ matrix, picture, context, searched)

@@ -1,0 +1,4 @@
+from .from_equations import simulate as simulate
+from .progenitors import cycling_progenitors as cycling_progenitors
+from .real import compute_velocities as compute_velocities
+from .real import pancreas as pancreas

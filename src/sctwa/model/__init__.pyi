@@ -1,0 +1,2 @@
+from .fields import classify_fields as classify_fields
+from .regime import dynamic_regime as dynamic_regime

@@ -1,0 +1,86 @@
+"""The attractors of a system of equations."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sctwa._anndata.containers import Container
+from sctwa._anndata.results import write_result
+from sctwa._anndata.states import states_to_anndata
+from sctwa._regime.equations.attractors import ESCAPED, ROUTE_POINTS, UNRESOLVED
+from sctwa._regime.equations.census import take_census
+from sctwa._regime.labels import REGIMES, number_names
+from sctwa.systems import System
+
+
+def dynamic_regime(
+    system: System, *, n_starts: int = 48, key_added: str = "regime", rng: int | np.random.Generator | None = 0
+) -> AnnData:
+    """Find the attractors of a system, coexisting ones included, in any dimension.
+
+    Points are zeros of the field whose Jacobian is stable. Cycles are found by following orbits from all
+    over the box and from each unstable zero, are closed by Newton's method, and count if their Floquet
+    multipliers lie within the unit circle. For a map, a cycle is a periodic orbit of period 2 to 256.
+
+    Parameters
+    ----------
+    system
+        The equations.
+    n_starts
+        The number of orbits followed from the box. A cycle whose basin none of them meets can be missed.
+    key_added
+        The name of the result, `regime` in the keys below.
+    rng
+        Seeds the starts.
+
+    Returns
+    -------
+    An AnnData with a row for each start and a column for each variable.
+
+    - `uns["regime"]["regime"]`: the attractors joined in sorted order, as in `cycle+point` or `point+point`.
+      It is `transient` if every orbit escapes, and ends in `undetermined` if some stay bounded without
+      reaching a point or a cycle, as in chaos.
+    - `uns["regime"]["groups"]`: one row, `system`, with that regime and the shares of the starts that end in each.
+    - `uns["regime"]["attractors"]`: a row for each, with `regime`, `period`, `share` of the starts, and `rate`
+      of approach, which is 0 for one that stands for a continuum of neutral points or cycles.
+    - `uns["regime"]["centres"]`, `["routes"]`: each attractor's mean state, and states evenly spaced in time.
+    - `obs["regime"]`, `obs["regime_p_cycle"]`, and `obs["regime_group"]`: an attractor, `escaped` or `unresolved`.
+    - `obsm["X_state"]`, `obsm["velocity_state"]`.
+    """
+    census = take_census(system, n_starts, np.random.default_rng(rng))
+    fates = np.array(census.fates)
+    order = sorted(range(len(census.attractors)), key=lambda k: (census.attractors[k].kind, *census.attractors[k].route.mean(0)))
+    attractors = [census.attractors[k] for k in order]
+    kinds = [attractor.kind for attractor in attractors]
+    names = number_names(kinds)
+    codes = pd.Index([*order, ESCAPED, UNRESOLVED]).get_indexer(fates)
+    regimes = pd.Categorical(np.array([*kinds, "transient", "undetermined"])[codes], REGIMES)
+    shares = {f"p_{regime}": float(np.mean(regimes == regime)) for regime in REGIMES}
+    routes = np.full((len(attractors), ROUTE_POINTS, len(system.variables)), np.nan)
+    for route, attractor in zip(routes, attractors, strict=True):
+        route[: len(attractor.route)] = attractor.route
+    table = {
+        "regime": pd.Categorical(kinds, REGIMES[:2]),
+        "period": np.array([attractor.period for attractor in attractors], float),
+        "rate": np.array([attractor.rate for attractor in attractors], float),
+        "share": np.array([np.mean(fates == k) for k in order], float),
+    }
+    adata = states_to_anndata(system, census.starts)
+    columns = {
+        key_added: regimes,
+        f"{key_added}_p_cycle": np.asarray(regimes == "cycle", float),
+        f"{key_added}_group": pd.Categorical.from_codes(codes, [*names, "escaped", "unresolved"]),
+    }
+    entry = {
+        "params": {"basis": "state", "velocity_key": "velocity_state", "n_starts": n_starts},
+        "regime": census.regime,
+        "groups": pd.DataFrame({"regime": census.regime, **shares, "n_cells": n_starts}, pd.Index(["system"], name="group")),
+        "attractors": pd.DataFrame(table, pd.Index(names, dtype=object, name="attractor")),
+        "centres": np.nanmean(routes, axis=1),
+        "routes": routes,
+    }
+    if system.kind == "flow" and len(system.variables) == 2:
+        with np.errstate(all="ignore"):
+            entry["field"] = (system.lattice(48) * np.ptp(system.box, axis=0)).astype(np.float32)
+    write_result(Container.of(adata, None), key_added, columns, entry)
+    return adata

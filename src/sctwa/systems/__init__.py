@@ -1,0 +1,29 @@
+"""Systems of equations, and a catalogue of named ones."""
+
+from sctwa.systems.catalogue import (
+    bz_reaction,
+    lienard_polynomial,
+    lienard_sigmoid,
+    repressilator,
+    selkov,
+    simple_oscillator,
+    subcritical_hopf,
+    supercritical_hopf,
+    toggle_switch,
+    van_der_pol,
+)
+from sctwa.systems.system import System
+
+__all__ = [
+    "System",
+    "bz_reaction",
+    "lienard_polynomial",
+    "lienard_sigmoid",
+    "repressilator",
+    "selkov",
+    "simple_oscillator",
+    "subcritical_hopf",
+    "supercritical_hopf",
+    "toggle_switch",
+    "van_der_pol",
+]

@@ -1,0 +1,162 @@
+"""A system of equations, with its parameters and the box in which it is studied."""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sctwa._fields.orbits import Dynamics
+from sctwa.systems.forms import FunctionForm, SymbolicForm, symbolic_form
+from sctwa.systems.parsing import NAME
+
+
+def _finite(value: object, shape: tuple[int, ...], complaint: str) -> np.ndarray:
+    try:
+        numbers = np.asarray(value, float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(complaint) from error
+    if numbers.shape != shape or not np.isfinite(numbers).all():
+        raise ValueError(complaint)
+    return numbers
+
+
+def _interval(bounds: Mapping[str, tuple[float, float]], variable: str) -> tuple[float, float]:
+    complaint = f"{variable!r} needs finite bounds with low < high, as in bounds={{{variable!r}: (0, 10)}}."
+    low, high = _finite(bounds.get(variable), (2,), complaint)
+    if not low < high:
+        raise ValueError(complaint)
+    return float(low), float(high)
+
+
+class System:
+    """A flow dx/dt = f(x), or a map x → f(x).
+
+    Parameters
+    ----------
+    equations
+        The right-hand side for each variable, as text. Or a function `f(state, **params)` that returns
+        one number for each variable, in the order of `bounds`.
+    params
+        The value of each parameter.
+    bounds
+        `(low, high)` for each variable: where attractors are sought from, and what plots show.
+    kind
+        `"flow"` or `"map"`.
+    known_regime
+        A function from the parameters, as keywords, to the regime that theory gives.
+
+    Examples
+    --------
+    >>> system = System({"x": "mu*x - y - x**3", "y": "x"}, params={"mu": 0.5},
+    ...                 bounds={"x": (-3, 3), "y": (-3, 3)})
+    >>> system([1.0, 0.0])
+    array([-0.5,  1. ])
+    """
+
+    def __init__(
+        self,
+        equations: Mapping[str, str] | Callable[..., Sequence[float]],
+        params: Mapping[str, float] | None = None,
+        bounds: Mapping[str, tuple[float, float]] | None = None,
+        kind: Literal["flow", "map"] = "flow",
+        *,
+        known_regime: Callable[..., str | None] | None = None,
+    ) -> None:
+        params, bounds = params or {}, bounds or {}
+        if kind not in ("flow", "map"):
+            raise ValueError(f'Unknown kind {kind!r}. Pass kind="flow" or kind="map".')
+        if not callable(equations) and not isinstance(equations, Mapping):
+            raise TypeError('Give the equations as a dict, such as {"x": "-x"}, or as a function.')
+        self.kind = kind
+        self.variables = tuple(bounds if callable(equations) else equations)
+        if not self.variables:
+            raise ValueError('A system needs variables, as in System({"x": "-x"}, bounds={"x": (-1, 1)}).')
+        for name in (*self.variables, *params):
+            if not isinstance(name, str) or not NAME.fullmatch(name):
+                raise ValueError(f"{name!r} is not a usable name. Use letters, digits and underscores.")
+            if name in params and name in self.variables:
+                raise ValueError(f"{name!r} is both a variable and a parameter. Rename one of them.")
+        if stray := [name for name in bounds if name not in self.variables]:
+            raise ValueError(f"There are bounds but no equation for {stray}. The variables are {self.variables}.")
+        self._bounds = {variable: _interval(bounds, variable) for variable in self.variables}
+        self._params = {
+            name: float(_finite(value, (), f"Parameter {name!r} must be one finite number, not {value!r}."))
+            for name, value in params.items()
+        }
+        self._equations = equations if callable(equations) else {v: str(text) for v, text in equations.items()}
+        self._known_regime = known_regime
+        self._values = np.array(list(self._params.values()))
+        self._form: SymbolicForm | FunctionForm = (
+            FunctionForm(self._equations, tuple(params), np.ptp(self.box, axis=0))
+            if callable(self._equations)
+            else symbolic_form(tuple(self._equations.values()), self.variables, tuple(params))
+        )
+
+    def __reduce__(self) -> tuple:
+        # Compiled functions stay behind when a system is copied or sent to a worker.
+        arguments = (self._equations, self._params, self._bounds, self.kind)
+        return System, arguments, {"_known_regime": self._known_regime}
+
+    def __repr__(self) -> str:
+        return f"System({self._equations!r}, params={self._params}, bounds={self._bounds}, kind={self.kind!r})"
+
+    @property
+    def equations(self) -> Mapping[str, str]:
+        """The text of each right-hand side; empty for a Python function."""
+        return MappingProxyType({} if callable(self._equations) else self._equations)
+
+    @property
+    def params(self) -> Mapping[str, float]:
+        """Read-only. Use `with_params` for other values."""
+        return MappingProxyType(self._params)
+
+    @property
+    def bounds(self) -> Mapping[str, tuple[float, float]]:
+        return MappingProxyType(self._bounds)
+
+    @property
+    def box(self) -> np.ndarray:
+        """The lower corner and the upper corner, (2, variables)."""
+        return np.array(list(self._bounds.values())).T
+
+    @property
+    def analytic_regime(self) -> str | None:
+        """The regime that theory gives at these parameters, or None if it is not known."""
+        return None if self._known_regime is None else self._known_regime(**self._params)
+
+    def with_params(self, /, **params: float) -> "System":
+        """The same system at other parameter values. Nothing is compiled again."""
+        if unknown := [name for name in params if name not in self._params]:
+            raise ValueError(f"The system has no parameter {unknown}. It has {list(self._params)}.")
+        return System(self._equations, self._params | params, self._bounds, self.kind, known_regime=self._known_regime)
+
+    def _states(self, states: ArrayLike) -> np.ndarray:
+        array = np.asarray(states, float)
+        if array.shape[-1:] != (len(self.variables),):
+            raise ValueError(f"States need the variables {self.variables} on their last axis; got shape {array.shape}.")
+        return array
+
+    def __call__(self, states: ArrayLike) -> np.ndarray:
+        """The right-hand side at states of shape (..., variables)."""
+        return self._form.field(self._states(states), self._values)
+
+    def jacobian(self, states: ArrayLike) -> np.ndarray:
+        """The derivative of right-hand side i by variable j, at [..., i, j]."""
+        array = self._states(states)
+        return self._form.jacobian(array, self._values).reshape(*array.shape, len(self.variables))
+
+    def lattice(self, resolution: int = 64) -> np.ndarray:
+        """A planar flow on a lattice over its box, (ny, nx, 2), as `model.classify_fields` takes it.
+
+        Vectors are in units of the box's sides.
+        """
+        if len(self.variables) != 2 or self.kind != "flow":
+            raise ValueError("Only a flow of two variables has a lattice. Use sctwa.model.dynamic_regime(system).")
+        x, y = np.linspace(*self.box, resolution).T
+        return self(np.stack(np.meshgrid(x, y), axis=-1)) / np.ptp(self.box, axis=0)
+
+    def dynamics(self) -> Dynamics:
+        """The system as the numerical methods take it."""
+        return Dynamics(self._form.rate, self._values, self.jacobian, *self.box)

@@ -1,0 +1,1 @@
+"""Synthetic populations of cells whose regime is known by construction."""

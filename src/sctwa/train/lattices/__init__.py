@@ -1,0 +1,1 @@
+"""Synthetic lattice fields whose attractors are known."""
