@@ -25,10 +25,6 @@ class GeneLayers:
         self._adata, self._vkey = adata, vkey
         self._xkey = next((key for key in ("Ms", "spliced") if key in adata.layers), None)
 
-    @property
-    def from_splicing(self) -> bool:
-        return "Mu" in self._adata.layers or "unspliced" in self._adata.layers
-
     @cached_property
     def fitted(self) -> np.ndarray:
         """Indices of the genes; none if there are no gene-level velocities, or no expression."""

@@ -59,7 +59,8 @@ class NeighbourGraph:
     def __init__(self, positions: np.ndarray, neighbours: int = 10) -> None:
         n = len(positions)
         distance, index = KDTree(positions).query(positions, min(n, neighbours + 1), workers=-1)
-        spacing = np.maximum(distance[:, -1], np.median(distance[:, -1]))
+        self.reach = float(np.median(distance[:, -1]))
+        spacing = np.maximum(distance[:, -1], self.reach)
         short = distance <= 3 * spacing[index]
         starts = np.concatenate([[0], np.cumsum(short.sum(axis=1))])
         self._links = csr_array((np.ones(starts[-1], bool), index[short], starts), shape=(n, n))

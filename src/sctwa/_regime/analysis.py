@@ -6,15 +6,34 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from sctwa._fields.cloud import Cloud, canonical_sample, nearest, split_by
+from sctwa._fields.frame import fit_frame
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.findings import Finding, locate, stability, weigh_genes
 from sctwa._regime.genes import GeneReader
-from sctwa._regime.labels import CYCLE, FEWEST_CELLS, UNDETERMINED
+from sctwa._regime.labels import CYCLE, FEWEST_CELLS
 from sctwa._regime.regions import find_regions
 from sctwa._regime.verdict import judge
 from sctwa._regime.view import MOST_CELLS
 
 MOST_SCANNED = 8192
+PIXELS = 256
+
+
+def _nearest_scanned(scanned: Cloud, positions: np.ndarray) -> np.ndarray:
+    """In the plane, cells that share a fine pixel share one search."""
+    if scanned.dimensions > 2 or len(positions) < PIXELS**2:
+        return nearest(scanned.positions, positions)
+    origin, matrix = fit_frame(scanned.positions, scanned.velocities)
+    column, row = np.rint((matrix.T * PIXELS / 2) @ (positions - origin).T) + PIXELS / 2
+    inside = (np.minimum(column, row) >= 0) & (np.maximum(column, row) < PIXELS)
+    pixel = np.where(inside, row * PIXELS + column, 0).astype(int)
+    occupied = np.flatnonzero(np.bincount(pixel))
+    centres = (np.column_stack(np.divmod(occupied, PIXELS)[::-1]) * 2 / PIXELS - 1) @ np.linalg.inv(matrix) + origin
+    by_pixel = np.zeros(PIXELS**2, int)
+    by_pixel[occupied] = nearest(scanned.positions, centres)
+    found = by_pixel[pixel]
+    found[~inside] = nearest(scanned.positions, positions[~inside])
+    return found
 
 
 @dataclass(frozen=True)
@@ -39,7 +58,11 @@ class Analyst:
         cloud = self.cloud if len(cells) == len(self.cloud) else self.cloud[cells]
         if not (moving := np.abs(cloud.velocities) @ np.ones(cloud.dimensions) > 0).all():
             cells, cloud = cells[moving], cloud[moving]
-        return cells[canonical_sample(cloud, most)] if len(cells) else cells
+        if len(cells) == 0:
+            return cells
+        sample = canonical_sample(cloud, most)
+        # Cells that are all in one place show no flow either.
+        return cells[sample if np.ptp(cloud.positions[sample], axis=0).any() else sample[:0]]
 
     def _support(self, finding: Finding, sample: np.ndarray, surroundings: Cloud | None = None) -> Finding:
         """Add the evidence for the network's verdict on these cells."""
@@ -49,7 +72,7 @@ class Analyst:
             rng = np.random.default_rng(self.seed)
             finding.stability = stability(self.classifier, cloud, finding.reading, finding.regime, rng)
             if self.genes is not None:
-                weigh_genes(finding, cloud, self.genes(sample))
+                weigh_genes(finding, cloud, finding.reading.view, self.genes(sample))
         locate(finding, cloud, cloud if surroundings is None else surroundings)
         return finding
 
@@ -87,11 +110,11 @@ class Analyst:
             if reading is None and len(cells) >= FEWEST_CELLS:
                 [reading] = judge(self.classifier, [scanned[cells]], thorough=False)
             findings.append(self._support(Finding(region.probabilities, reading), sample[cells], scanned))
-            if findings[-1].regime == UNDETERMINED != region.probabilities.argmax():
+            if findings[-1].regime != region.probabilities.argmax():
                 probabilities[region.cells] = findings[-1].probabilities
         like = np.full(len(everyone), -1)
         like[sample] = np.arange(len(sample))
         if len(others := np.flatnonzero(like < 0)):
-            like[others] = nearest(scanned.positions, self.cloud.positions.take(others, axis=0))
+            like[others] = _nearest_scanned(scanned, self.cloud.positions.take(others, axis=0))
         group = region_of[like]
         return Analysis(findings, group, probabilities[like, CYCLE], self._phases(findings, group))

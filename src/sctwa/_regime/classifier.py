@@ -10,7 +10,8 @@ import torch
 from sctwa._fields.raster import interpolate
 from sctwa._regime.labels import REGIMES, UNDETERMINED
 from sctwa._regime.network import N_SYMMETRIES, CellNetwork, turn_grid, turn_pictures
-from sctwa._regime.storage import exact_inference, load_network
+from sctwa._regime.runtime import exact_inference
+from sctwa._regime.storage import load_network
 from sctwa._regime.view import View
 
 BATCH = {"cpu": 64, "other": 2048}
@@ -52,7 +53,7 @@ class Classifier:
             pictures = torch.from_numpy(np.stack([view.picture for view in batch])).to(device)
             context = torch.from_numpy(np.stack([view.context for view in batch])).to(device)
             with exact_inference():
-                turned = torch.cat([turn_pictures(pictures, symmetry) for symmetry in symmetries])
+                turned = torch.cat([turn_pictures(pictures, s) for s in symmetries]) if thorough else pictures
                 logits, map_logits = self._network(turned, context.repeat(len(symmetries), 1))
                 verdicts = torch.stack(logits.split(len(batch))).mean(0).double().softmax(-1)
                 upright = [turn_grid(m, s, inverse=True) for s, m in enumerate(map_logits.split(len(batch)))]

@@ -3,14 +3,12 @@
 import numpy as np
 
 from sctwa._fields.cloud import Cloud, split_by, squared_lengths, unit
-from sctwa._regime.loop import SECTORS, find_axis, sector_of
+from sctwa._regime.loop import SECTORS, find_axis, out_of_plane, sector_of
 from sctwa._regime.view import View
 
 MOST_CELLS = 600
-# Each lies between what closed loops and open curves give. Falls are in radii of the loop.
-LONG_FALL, SHEER_FALL = 0.7, 1.5
-STEADY = 3.2
-LOCKED = 0.35
+SHEER_FALL = 1.5  # in radii of the loop
+OPEN = 3.2  # closed loops score up to about 2.5, and open curves from about 4
 
 
 def _fall(sectors: list[Cloud]) -> float:
@@ -25,14 +23,11 @@ def _fall(sectors: list[Cloud]) -> float:
     shares = 1 / np.array([len(sector) for sector in sectors])
     error = np.sqrt(shares + np.roll(shares, -1))[:, None] * (scatter @ drifts.T).std(axis=0)
     carried = 2 * np.sqrt(squared_lengths(hops))[:, None] * np.maximum(-headings @ drifts.T, 0)
-    return float(np.maximum(-hops @ drifts.T - carried - 2 * error, 0).sum(axis=0).max())
+    return float(np.maximum(-hops @ drifts.T - carried - 3 * error, 0).sum(axis=0).max())
 
 
-def _drift(cloud: Cloud, phase: np.ndarray) -> tuple[float, float]:
-    """How steadily cells climb along some direction all the way round, and how far height fixes phase.
-
-    Cells that differentiate while they cycle climb too, but are at every phase at each height.
-    """
+def drift(cloud: Cloud, phase: np.ndarray) -> tuple[float, np.ndarray]:
+    """How steadily cells climb along some direction all the way round, and each cell's height along it."""
     sector, arrows = sector_of(phase), unit(cloud.velocities)
     sizes = np.bincount(sector)
     weights = 1 / (sizes[sector] + 0.02 * len(cloud))
@@ -40,10 +35,15 @@ def _drift(cloud: Cloud, phase: np.ndarray) -> tuple[float, float]:
     ridge = 0.02 * np.linalg.eigvalsh(moments)[-1] * np.eye(cloud.dimensions)
     upwards = np.linalg.solve(moments + ridge, weights @ arrows)
     climb = np.bincount(sector, arrows @ upwards)[sizes > 2] / sizes[sizes > 2]
-    by_height = np.exp(1j * phase[np.argsort(cloud.positions @ upwards)])
+    return climb.mean() / (climb.std() + 1e-12), cloud.positions @ upwards
+
+
+def _locking(phase: np.ndarray, height: np.ndarray) -> float:
+    """How far height fixes phase. Cells that differentiate while they cycle are at every phase at each height."""
+    by_height = np.exp(1j * phase[np.argsort(height)])
     alike = np.mean([(by_height[k:] * by_height[:-k].conj()).real.mean() for k in (1, 2, 3)])
     by_chance = abs(by_height.mean()) ** 2
-    return climb.mean() / (climb.std() + 1e-12), (alike - by_chance) / (1 - by_chance)
+    return (alike - by_chance) / (1 - by_chance)
 
 
 def closes(cloud: Cloud, view: View, looping: np.ndarray) -> bool:
@@ -54,9 +54,8 @@ def closes(cloud: Cloud, view: View, looping: np.ndarray) -> bool:
     sectors = [cloud[cells] for cells in split_by(sector_of(phase), np.arange(len(cloud))) if len(cells)]
     if len(sectors) < SECTORS - 3 or len(cloud) <= 2 * SECTORS:
         return False
-    offsets = cloud.positions - cloud.positions.mean(axis=0)
-    flat = offsets @ axis.matrix
-    radius = np.sqrt(squared_lengths(flat @ np.linalg.lstsq(flat, offsets)[0]).mean())
-    fall = _fall(sectors) / radius
-    steadiness, locking = _drift(cloud, phase)
-    return fall < SHEER_FALL and not (steadiness > STEADY and (fall > LONG_FALL or locking > LOCKED))
+    fall = _fall(sectors) / out_of_plane(cloud.positions, np.arange(len(cloud)), axis.matrix)[1]
+    steadiness, height = drift(cloud, phase)
+    # Each sign of an open curve also occurs on closed loops, so it is their product that counts.
+    openness = min(steadiness, 5) * (fall + 1.5 * _locking(phase, height))
+    return bool(fall < SHEER_FALL and openness < OPEN)

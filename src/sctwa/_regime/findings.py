@@ -6,17 +6,18 @@ import numpy as np
 from numpy.random import Generator
 
 from sctwa._fields.cloud import Cloud
-from sctwa._regime import genes as gene_tests
 from sctwa._regime.classifier import Classifier, Reading
-from sctwa._regime.genes import Genes
+from sctwa._regime.genes import FLOW, ROTATION, SIGNIFICANT, Genes, p_value
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS, POINT, REGIMES, UNDETERMINED
 from sctwa._regime.loop import Loop, trace_loop
 from sctwa._regime.sink import locate_sink
-from sctwa._regime.view import make_view
+from sctwa._regime.view import View, make_view
 
 RESAMPLES = 20
 RESAMPLED_SHARE = 0.8
 MOST_RESAMPLED = 600
+CLEAR = 0.01
+ROTATION_ODDS = 2  # modest, because genes rotate along an open arc too
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Finding:
     reading: Reading | None = None
     stability: float = np.nan
     p_value: float = np.nan
+    p_value_flow: float = np.nan
     centre: np.ndarray | None = None
     loop: Loop | None = None
     leak: float = np.nan
@@ -44,13 +46,14 @@ def stability(classifier: Classifier, cloud: Cloud, reading: Reading, regime: in
     return float(np.mean([again.regime == regime for again in classifier.read(views, thorough=False)]))
 
 
-def weigh_genes(finding: Finding, cloud: Cloud, genes: Genes) -> None:
-    """Withdraw a verdict that the genes do not bear out."""
-    assert finding.reading is not None
-    view = finding.reading.view
-    forms = gene_tests.ROTATION if finding.regime == CYCLE else gene_tests.FLOW
-    finding.p_value = gene_tests.p_value(genes, view.locate(cloud.positions), forms, view.searched)
-    if finding.p_value > gene_tests.SIGNIFICANT:
+def weigh_genes(finding: Finding, cloud: Cloud, view: View, genes: Genes) -> None:
+    """Settle a close call for a cycle, and withdraw a verdict that the genes do not bear out."""
+    places = view.locate(cloud.positions)
+    finding.p_value, finding.p_value_flow = (p_value(genes, places, forms, view.searched) for forms in (ROTATION, FLOW))
+    if finding.p_value <= CLEAR:
+        odds = finding.probabilities * np.where(np.arange(len(REGIMES)) == CYCLE, ROTATION_ODDS, 1)
+        finding.probabilities = odds / odds.sum()
+    if (finding.p_value if finding.regime == CYCLE else finding.p_value_flow) > SIGNIFICANT:
         finding.probabilities = Finding().probabilities
 
 

@@ -6,6 +6,8 @@ The summed votes must beat two nulls:
 
 - every gene's velocity changes sign at random, which leaves the smoothing over neighbours intact;
 - velocities are smooth noise that co-regulated genes share, as their residuals do.
+
+A bias that all genes share looks like a real drift or a real sink to both nulls. It does not rotate.
 """
 
 from collections.abc import Callable
@@ -15,6 +17,8 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 SIGNIFICANT = 0.05
+# On simulated counts at rest, each χ² averages about twice its nominal mean. These make the pair conservative.
+FLIP_INFLATION, NOISE_INFLATION = 1.5, 3.0
 # Each statistic is a bilinear form of (mean v, ∂v/∂y₁, ∂v/∂y₂) and (∂s/∂y₁, ∂s/∂y₂).
 FLOW = np.eye(6).reshape(6, 3, 2)
 ROTATION = np.array([[[0.0, 0.0], [0.0, 1.0], [-1.0, 0.0]]])
@@ -29,17 +33,6 @@ class Genes:
 
 
 GeneReader = Callable[[np.ndarray], Genes]  # from cells' indices
-
-
-def without_own_level(genes: Genes, everywhere: Genes) -> Genes:
-    """Remove the part of each velocity that is linear in the gene's own expression over all cells.
-
-    Smoothing spliced counts over neighbours chosen by those counts gives that part even to cells at rest.
-    """
-    mean = everywhere.expression.mean(axis=0)
-    level = everywhere.expression - mean
-    slope = np.sum(level * everywhere.velocity, axis=0) / (np.sum(level**2, axis=0) + 1e-30)
-    return Genes(genes.expression, genes.velocity - slope * (genes.expression - mean))
 
 
 def _chi_square(total: np.ndarray, covariance: np.ndarray) -> float:
@@ -71,6 +64,4 @@ def p_value(genes: Genes, places: np.ndarray, forms: np.ndarray, searched: int) 
     shared = (tangents @ residual.T).reshape(len(forms), -1)
     by_flips = _chi_square(total, votes @ votes.T)
     by_noise = _chi_square(total, (shared @ shared.T / (n - 6) * smoothing) + 1e-9 * votes @ votes.T)
-    print("    chi", n, len(forms), round(by_flips,1), round(by_noise,1), round(smoothing,1)) if DEBUG else None
-    return float(chdtrc(freedom, min(by_flips, by_noise)))
-DEBUG = False
+    return float(chdtrc(freedom, min(by_flips / FLIP_INFLATION, by_noise / NOISE_INFLATION)))

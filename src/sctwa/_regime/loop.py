@@ -23,6 +23,14 @@ def sector_of(phase: np.ndarray, sectors: int = SECTORS) -> np.ndarray:
     return np.floor(phase * (sectors / TURN)).astype(int) % sectors
 
 
+def out_of_plane(positions: np.ndarray, cells: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each position's offset from the plane that these cells lie in, and their radius within it."""
+    offsets = positions - positions[cells].mean(axis=0)
+    flat = offsets @ matrix
+    in_plane = flat @ np.linalg.lstsq(flat[cells], offsets[cells])[0]
+    return offsets - in_plane, np.sqrt(squared_lengths(in_plane[cells]).mean())
+
+
 def _turning(z: np.ndarray, directions: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """How steadily arrows turn about each centre. Every side counts alike, however few its cells."""
     offsets = z - centres[:, None]

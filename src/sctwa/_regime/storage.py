@@ -1,37 +1,22 @@
-"""Networks on disk, and the device that they run on."""
+"""Networks on disk."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from sctwa._files import replacing
+from sctwa._regime.runtime import pick_device
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "weights"
-
-
-def pick_device(device: str) -> torch.device:
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f'torch cannot use device={device!r} here. Pass device="auto" or "cpu".') from error
-
-
-@contextmanager
-def exact_inference() -> Iterator[None]:
-    """Full single precision, so that a GPU gives the CPU's verdicts."""
-    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-        yield
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], **metadata: str) -> None:
@@ -74,4 +59,7 @@ def _load(kinds: tuple[type[nn.Module], ...], path: Path, modified: int, device:
     with torch.random.fork_rng(devices=[]):
         network = kind(**json.loads(metadata["settings"]))
     network.load_state_dict(tensors)
-    return network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for block in network.eval().modules():
+        if isinstance(block, nn.Sequential) and len(block) > 1 and isinstance(block[1], nn.BatchNorm2d):
+            block[0], block[1] = fuse_conv_bn_eval(cast(nn.Conv2d, block[0]), block[1]), nn.Identity()
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

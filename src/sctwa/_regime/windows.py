@@ -8,8 +8,8 @@ from sctwa._fields.cloud import NeighbourGraph, squared_lengths
 from sctwa._regime.labels import FEWEST_CELLS
 
 SMALLEST_WINDOW = 50
-HALVINGS = 6
-CORE = 0.4  # every cell lies in this inner share of some window at each scale
+# Every cell lies in this inner share of some window at each scale. Fine scales are many windows, so overlap less.
+CORE = (0.4, 0.4, 0.4, 0.4, 0.55, 0.7)
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,16 @@ def tile(positions: np.ndarray, graph: NeighbourGraph) -> list[Window]:
     windows += [Window(island, 0, np.full(len(island), 4.0)) for island in islands]
     centred = positions - positions.mean(axis=0)
     lengths = squared_lengths(centred)
-    for scale in range(1, HALVINGS + 1):
+    for scale, share in enumerate(CORE, start=1):
         if (size := n >> scale) < SMALLEST_WINDOW:
             break
-        uncovered = np.ones(n, bool)
+        uncovered, core = np.ones(n, bool), int(share * size)
         while uncovered[seed := uncovered.argmax()]:
             distance = lengths - centred @ (2 * centred[seed]) + lengths[seed]
             reach = np.partition(distance, size - 1)[size - 1]
             cells = np.flatnonzero(distance <= reach)
             distance = distance[cells]
-            uncovered[cells[distance <= np.partition(distance, int(CORE * size))[int(CORE * size)]]] = False
+            uncovered[cells[distance <= np.partition(distance, core)[core]]] = False
             uncovered[seed] = False
             windows.append(Window(cells, scale, 1.1 - distance / (reach if reach > 0 else 1)))
     return windows

@@ -13,7 +13,7 @@ CELL_TYPES = {
     "Fate A": (0.15, "point"),
     "Fate B": (0.15, "point"),
 }
-EXIT, FORK, FATE_A, FATE_B = 0.3 - 1.15j, 4 - 0.4j, 7.5 + 1.6j, 7.3 - 2.2j
+EXIT, FORK, FATE_A, FATE_B = 0.9 - 1.05j, 4 - 0.4j, 7.5 + 1.6j, 7.3 - 2.2j
 
 
 def _curve(start: complex, via: complex, end: complex, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -46,7 +46,7 @@ def cycling_progenitors(n_cells: int = 3000, *, noise: float = 0.3, rng: int | n
     phase = 2 * np.pi * t
     tracks = [
         (1.2 * np.exp(1j * phase), 1j * np.exp(1j * phase)),
-        _curve(EXIT, 2 - 0.9j, FORK, t),
+        _curve(EXIT, 2.2 - 0.6j, FORK, t),
         _curve(FORK, 5.3 - 0.1j, FATE_A, 0.88 * t),
         _curve(FORK, 5.3 - 0.3j, FATE_B, 0.88 * t),
         (FATE_A, 0),

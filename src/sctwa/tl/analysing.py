@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from sctwa._anndata.cells import Cells
-from sctwa._fields.cloud import canonical_sample
 from sctwa._regime.analysis import Analysis, Analyst
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.findings import Finding
-from sctwa._regime.genes import GeneReader, Genes, without_own_level
+from sctwa._regime.genes import GeneReader, Genes
 from sctwa._regime.labels import REGIMES, number_names
-from sctwa._regime.view import MOST_CELLS
+from sctwa._regime.runtime import one_blas_thread
 
 MOST_GROUPS = 10_000
 
@@ -40,18 +39,9 @@ class Named:
 
 
 def _gene_reader(cells: Cells, rows: np.ndarray) -> GeneReader | None:
-    layers = cells.genes
-    if len(layers.fitted) == 0:
+    if len(cells.genes.fitted) == 0:
         return None
-
-    def read(rows: np.ndarray) -> Genes:
-        return Genes(*(np.nan_to_num(values, posinf=0, neginf=0) for values in layers.read(rows)))
-
-    if not layers.from_splicing:
-        return lambda sample: read(rows[sample])
-    usable = np.flatnonzero(cells.finite)
-    everywhere = read(usable[canonical_sample(cells.cloud[usable], MOST_CELLS)])
-    return lambda sample: without_own_level(read(rows[sample]), everywhere)
+    return lambda sample: Genes(*(np.nan_to_num(m, posinf=0, neginf=0) for m in cells.genes.read(rows[sample])))
 
 
 def _name_regions(analysis: Analysis) -> tuple[list[str], np.ndarray]:
@@ -72,8 +62,9 @@ def analyse(cells: Cells, labels: pd.Categorical | None, classifier: Classifier,
             raise ValueError(f"There are {len(labels.categories)} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby.")
     rows = np.flatnonzero(kept)
     analyst = Analyst(cells.cloud if kept.all() else cells.cloud[rows], classifier, _gene_reader(cells, rows), seed)
-    if labels is None:
-        analysis = analyst.by_region()
-        return Named(analysis, rows, *_name_regions(analysis))
-    count = len(labels.categories)
-    return Named(analyst.by_group(labels.codes[rows], count), rows, list(labels.categories), np.arange(count))
+    with one_blas_thread():
+        if labels is None:
+            analysis = analyst.by_region()
+            return Named(analysis, rows, *_name_regions(analysis))
+        count = len(labels.categories)
+        return Named(analyst.by_group(labels.codes[rows], count), rows, list(labels.categories), np.arange(count))

@@ -26,6 +26,7 @@ def _table(named: Named) -> pd.DataFrame:
             "n_cells": size,
             "stability": finding.stability,
             "p_value": finding.p_value,
+            "p_value_flow": finding.p_value_flow,
             "direction": finding.loop.direction if finding.loop else "",
             "leak": finding.leak,
         }
@@ -109,7 +110,7 @@ def dynamic_regime(
     - `obs["regime_group"]`: its group or region.
     - `obs["regime_phase"]`: for cells that cycle, radians round the loop, growing along the flow.
     - `uns["regime"]["groups"]`: a row for each group or region, with `regime`, `p_cycle`, `p_point`,
-      `p_transient`, `p_undetermined`, `n_cells`, `stability`, `p_value`, `direction` and `leak`.
+      `p_transient`, `p_undetermined`, `n_cells`, `stability`, `p_value`, `p_value_flow`, `direction` and `leak`.
     - `uns["regime"]`: also `centres`, `routes`, `pictures`, `origins` and `planes`, with a row for each
       row of `groups`; `n_cells_nan`; `params`; `format`.
     - `uns["regime_colors"]`.

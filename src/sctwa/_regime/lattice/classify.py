@@ -5,24 +5,28 @@ from os import PathLike
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch import nn
 from tqdm.auto import tqdm
 
 from sctwa._regime.lattice.evidence import gather_evidence
 from sctwa._regime.lattice.network import FIELD_REGIMES, FieldNetwork
 from sctwa._regime.lattice.paper import PASSES, PaperNetwork
-from sctwa._regime.storage import exact_inference, load_network
+from sctwa._regime.runtime import exact_inference, one_blas_thread
+from sctwa._regime.storage import load_network
 
 POINTS_PER_CHUNK = 64 * 64 * 32  # stays in cache
 CHUNKS_PER_BATCH = 32
+LEAST_SEEN = 0.03  # share of the lattice that must have arrows
 
 
 def _by_evidence(network: nn.Module, chunks: list[np.ndarray], device: torch.device) -> torch.Tensor:
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(torch.get_num_threads()) as threads:
+    with one_blas_thread(), ThreadPoolExecutor(torch.get_num_threads()) as threads:
         evidence = list(threads.map(gather_evidence, chunks))
     inputs = [torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*evidence, strict=True)]
-    return network(*inputs).double().softmax(-1)
+    probabilities = network(*inputs).double().softmax(-1)
+    barely_seen = inputs[0][..., 2].mean(dim=(1, 2)) < LEAST_SEEN
+    probabilities[barely_seen] = torch.eye(len(FIELD_REGIMES)).to(probabilities)[FIELD_REGIMES.index("undetermined")]
+    return probabilities
 
 
 def _as_published(network: nn.Module, chunks: list[np.ndarray], device: torch.device) -> torch.Tensor:

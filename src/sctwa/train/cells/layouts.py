@@ -156,7 +156,7 @@ def _pick(rng: Generator, weights: dict[Layout, float]) -> Layout:
 
 _FLOWING: dict[Layout, float] = {
     shapes.ring: 7,
-    shapes.pooled_ring: 6.5,
+    shapes.pooled_ring: 7.5,
     shapes.blurred_ring: 2.5,
     shapes.vortex: 6.5,
     partial(in_random_field, regime=CYCLE): 5,
@@ -165,7 +165,7 @@ _FLOWING: dict[Layout, float] = {
     wells: 1.5,
     settling_tree: 4,
     shapes.spiral_arm: 3,
-    shapes.horseshoe: 6,
+    shapes.horseshoe: 6.5,
     shapes.broken_ring: 3,
     shapes.passing_cloud: 7,
     partial(in_random_field, regime=TRANSIENT): 2,

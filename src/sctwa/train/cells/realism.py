@@ -34,21 +34,22 @@ def smoothed_noise(rng: Generator, z: np.ndarray) -> np.ndarray:
     """Arrows with no dynamics behind them: white, or averaged over a small part of the population."""
     n, kind = len(z), rng.random()
     v = normal(rng, n)
-    if kind < 0.2:
+    if kind < 0.15:
         return v
-    if kind < 0.45 or n > 900:
+    if kind < 0.4 or n > 900:
         v = smooth_field(rng, z, z.std() * log_uniform(rng, 0.05, 0.3), modes=64)
     else:
-        most = min(60, n / 5 + 2)
+        # Software smooths over about 30 cells, which is much of a small cluster.
+        most = min(35, n / 3) if chance(rng, 0.25) else min(70, n / 5 + 2)
         neighbours = _neighbours(z, round(rng.uniform(max(2, most / 6), most)))
         v = v[neighbours].mean(axis=1)
         if neighbours.shape[1] < n / 12 and chance(rng, 0.4):
             v = v[neighbours].mean(axis=1)
-    v = v + sometimes(rng, 0.6, 0, 1) * v.std() * normal(rng, n)
-    if n > 150 and chance(rng, 0.3):
+    v = v + (log_uniform(rng, 0.1, 2) if chance(rng, 0.65) else 0) * v.std() * normal(rng, n)
+    if n > 150 and chance(rng, 0.35):
         # Smoothing expression, but not its noise, makes cells seem to drift towards the average cell.
         inward = z.mean() + 0.4 * z.std() * normal(rng, 1) - z
-        v = v / v.std() + rng.uniform(0, 0.48) * inward / np.sqrt(np.mean(np.abs(inward) ** 2))
+        v = v / v.std() + 0.48 * rng.random() ** 0.6 * inward / np.sqrt(np.mean(np.abs(inward) ** 2))
     if chance(rng, 0.4):
         # Among at most 150 of the cells, so that neighbourhoods are wider than a thin track.
         few = z[rng.permutation(n)[:150]]

@@ -26,7 +26,7 @@ CELLS = Recipe(
     CellNetwork,
     make_examples,
     _loss,
-    rounds=28,
+    rounds=30,
     examples=32_000,
     passes=5,
     batch_size=256,

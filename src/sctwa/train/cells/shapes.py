@@ -29,12 +29,13 @@ def _across(rng: Generator, n: int) -> np.ndarray:
     return rng.standard_normal(n) if chance(rng, 0.7) else rng.uniform(-1.7, 1.7, n)
 
 
-def _annulus(rng: Generator, n: int, gap: float = 0) -> tuple[np.ndarray, ...]:
+def _annulus(rng: Generator, n: int, gap: float = 0, leg_at: float | None = None) -> tuple[np.ndarray, ...]:
     """Angle, radius, angular speed and radial speed of cells on a circular track, cut open by `gap`."""
     density = np.exp(sometimes(rng, 0.7, 0, 0.9) * wave(rng, _ANGLES))
     speed = density ** -rng.choice([0, 1, rng.uniform(-0.3, 1)])
-    for _ in range(rng.choice(5, p=[0.5, 0.33, 0.09, 0.05, 0.03])):
-        leg = 1 - rng.uniform(0.6, 0.96) * _bump(_ANGLES, TURN * rng.random(), rng.uniform(0.25, 0.9), 4)
+    legs = list(TURN * rng.random(rng.choice(5, p=[0.5, 0.33, 0.09, 0.05, 0.03])))
+    for centre in legs if leg_at is None else [leg_at, *legs[1:]]:
+        leg = 1 - rng.uniform(0.6, 0.96) * _bump(_ANGLES, centre, rng.uniform(0.25, 0.9), 4)
         density, speed = density * leg, speed / leg ** sometimes(rng, 0.7, 0, 1)
     angle = from_density(rng, _ANGLES, density * (_ANGLES >= gap), n)
     width = log_uniform(rng, 0.025, 0.33) * np.exp(sometimes(rng, 0.6, 0, 0.5) * wave(rng, angle))
@@ -61,7 +62,7 @@ def blurred_ring(rng: Generator, n: int) -> Scene:
     angle = TURN * rng.random(n)
     angle = angle + sometimes(rng, 0.6, 0, 0.3) * wave(rng, angle)
     state = np.exp(1j * angle) * np.exp(-sometimes(rng, 0.4, 0, 1) * rng.random(n) ** 2)
-    blur, stiffness = rng.uniform(0.08, 0.45), log_uniform(rng, 0.3, 6)
+    blur, stiffness = rng.uniform(0.08, 0.47), log_uniform(rng, 0.3, 6)
     error = blur * normal(rng, n)
     hidden = sometimes(rng, 0.7, 0.3, 1.1) * blur * normal(rng, n)
     return scene(state + error, 1j * (state + rng.random() * error) + stiffness * (hidden - error), CYCLE)
@@ -69,8 +70,10 @@ def blurred_ring(rng: Generator, n: int) -> Scene:
 
 def _with_pool(rng: Generator, n: int, gap: float) -> tuple[np.ndarray, np.ndarray]:
     """A track that swells on one side into a slow pool, which may drain outwards or into a sink."""
-    angle, radius, spin, outward = _annulus(rng, n, gap)
     side, width = rng.uniform(gap + 0.5, TURN - 0.5), rng.uniform(0.3, 0.9)
+    # Mitosis is brief, so cells often reach the pool by a sparse leg.
+    leg_at = side - rng.uniform(1, 2.5) if not gap and chance(rng, 0.5) else None
+    angle, radius, spin, outward = _annulus(rng, n, gap, leg_at)
     pooled = rng.random(n) < rng.uniform(0.2, 0.65)
     angle = np.where(pooled, np.clip(side + 0.6 * width * rng.standard_normal(n), gap, TURN), angle)
     depth = pooled * rng.uniform(0.6, 2.6) * rng.beta(rng.uniform(1, 2), rng.uniform(1, 2.5), n)
@@ -81,7 +84,7 @@ def _with_pool(rng: Generator, n: int, gap: float) -> tuple[np.ndarray, np.ndarr
     sweep = -rng.uniform(0, 1.5) * np.tanh((angle - side) / width) * _bump(angle, side, 2 * width)
     outward = np.where(pooled, sometimes(rng, 0.6, 0, 0.7) * depth, outward / 3) + sweep * radius
     z, v = _polar(angle, radius, np.where(pooled, 1, spin), outward)
-    if chance(rng, 0.4):
+    if chance(rng, 0.5):
         sink = (1 + depth.max() * rng.uniform(0.6, 1)) * np.exp(1j * (side + 0.3 * rng.standard_normal()))
         blend = np.clip(2.5 * depth / (depth.max() + 1e-9) - 0.8, 0, 1)
         v = v * (1 - blend) + blend * (sink - z) * (1 + 0.7j * rng.standard_normal())
@@ -90,7 +93,7 @@ def _with_pool(rng: Generator, n: int, gap: float) -> tuple[np.ndarray, np.ndarr
 
 def pooled_ring(rng: Generator, n: int) -> Scene:
     z, v = _with_pool(rng, n, 0)
-    beyond = np.abs(z) > max(2.6, np.quantile(np.abs(z), 0.75))
+    beyond = np.abs(z) > max(2.8, np.quantile(np.abs(z), 0.8))
     return scene(z, v, np.where(beyond, TRANSIENT, CYCLE))
 
 

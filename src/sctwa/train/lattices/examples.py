@@ -34,7 +34,7 @@ def _normal_form(rng: Generator, z: np.ndarray) -> Field:
     spin = max(rng.random(), 0.01) * log_uniform(rng, 0.6, 2.5) * (1 + sometimes(rng, 0.5, -0.7, 1) * r * r)
     if chance(rng, 0.15):
         spin = spin - rng.uniform(0, 1.2) * r * r
-    kind, size = rng.choice(6, p=[0.36, 0.32, 0.09, 0.12, 0.09, 0.02]), rng.uniform(0, 1) ** 0.6 * 0.95 + 0.02
+    kind, size = rng.choice(6, p=[0.35, 0.31, 0.09, 0.12, 0.115, 0.015]), rng.uniform(0, 1) ** 0.6 * 0.95 + 0.02
     if kind <= 1:
         growth, regime = (1 - 2 * kind) * size**power - r**power, ("cycle", "point")[kind]
     elif kind == 2:
@@ -46,7 +46,7 @@ def _normal_form(rng: Generator, z: np.ndarray) -> Field:
         growth, regime = log_uniform(rng, 0.03, 3) * (1 + sometimes(rng, 0.3, 0, 2) * r * r), "transient"
     elif kind == 4:  # linear, within an unstable cycle, or about to gain a pair of cycles
         hump = (r * r - size**2) ** 2 * log_uniform(rng, 1, 8) + 0.15 * log_uniform(rng, 0.5, 2)
-        growth = (-log_uniform(rng, 0.02, 3), r * r - max(size, 0.4) ** 2, -hump)[rng.choice(3, p=[0.6, 0.2, 0.2])]
+        growth = (-log_uniform(rng, 0.02, 3), r * r - max(size, 0.4) ** 2, -hump)[rng.choice(3, p=[0.7, 0.15, 0.15])]
         regime = "point"
     else:
         growth, regime, spin = 0 * r, "cycle", 1.0
@@ -76,9 +76,10 @@ def _noise(rng: Generator, z: np.ndarray) -> tuple[np.ndarray, str]:
 
 
 def _passing(rng: Generator, z: np.ndarray) -> Field:
-    """A drift that may bend or fork, a saddle, or a source."""
-    w, kind = _placed(rng, z), rng.integers(4)
+    """A drift that may bend or fork, a shear, a saddle, or a source."""
+    w, kind = _placed(rng, z), rng.integers(5)
     v = (
+        w.imag + 1j * sometimes(rng, 0.5, 0, 0.2) * w.real,
         1 + sometimes(rng, 0.7, 0, 0.45) * smooth_field(rng, z, 1.0, modes=8),
         1 + 1j * np.tanh(log_uniform(rng, 1, 6) * w.imag) * (1 + np.tanh(3 * w.real)) * rng.uniform(-1, 1),
         w.real - 1j * w.imag * log_uniform(rng, 0.2, 5),
@@ -113,10 +114,10 @@ def _polynomial(rng: Generator, z: np.ndarray) -> Field:
     return evaluate(cubic, w), regime
 
 
-_KINDS = {_normal_form: 34, _polynomial: 46, _hollow: 7, _passing: 5, _wells: 3, _noise: 5}
+_KINDS = {_normal_form: 34, _polynomial: 46, _hollow: 7, _passing: 6, _wells: 3, _noise: 5}
 
 
-def _noisy(rng: Generator, v: np.ndarray) -> np.ndarray:
+def _noisy(rng: Generator, v: np.ndarray, z: np.ndarray) -> np.ndarray:
     seen, kind = v != 0, rng.random()
     if kind < 0.12 and seen.any():
         v = v + log_uniform(rng, 0.01, 0.5) * np.median(np.abs(v[seen])) * normal(rng, len(v))
@@ -125,19 +126,22 @@ def _noisy(rng: Generator, v: np.ndarray) -> np.ndarray:
         v = v * (np.cos(turn) + 1j * np.sin(turn))
     if chance(rng, 0.05):
         seen &= rng.random(len(v)) > rng.uniform(0, 0.5)
+    if chance(rng, 0.03):  # a round window
+        seen &= np.abs(z) < rng.uniform(1, 1.3)
     return v * seen
 
 
 def _fields_on(rng: Generator, ny: int, nx: int, count: int) -> tuple[np.ndarray, list[str]]:
-    fields, regimes = [], []
+    fields: list[np.ndarray] = []
+    regimes, points = [], lattice(ny, nx)
     weights = np.array(list(_KINDS.values()))
     while len(fields) < count:
-        z, carry_back = pull_back(random_warp(rng, sometimes(rng, 0.7, 0, 1.2)), lattice(ny, nx))
+        z, carry_back = pull_back(random_warp(rng, sometimes(rng, 0.7, 0, 1.2)), points)
         for _ in range(FIELDS_PER_WARP):
             turn = heading(rng)
             drawn = list(_KINDS)[rng.choice(len(weights), p=weights / weights.sum())](rng, z * turn)
             if drawn is not None:
-                fields.append(_noisy(rng, carry_back(drawn[0] / turn)))
+                fields.append(_noisy(rng, carry_back(drawn[0] / turn), points))
                 regimes.append(drawn[1])
     return np.array(fields[:count], np.complex64).view(np.float32).reshape(count, ny, nx, 2), regimes[:count]
 

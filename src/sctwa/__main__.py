@@ -1,0 +1,5 @@
+import sys
+
+from sctwa.cli import main
+
+sys.exit(main())

@@ -1,0 +1,31 @@
+"""The device and the threads that networks run on."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def pick_device(device: str) -> torch.device:
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f'torch cannot use device={device!r} here. Pass device="auto" or "cpu".') from error
+
+
+@contextmanager
+def exact_inference() -> Iterator[None]:
+    """Full single precision, so that a GPU gives the CPU's verdicts."""
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        yield
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """The matrices are small, and NumPy's idle threads would spin on the cores that torch needs."""
+    return _thread_pools().limit(limits=1, user_api="blas")

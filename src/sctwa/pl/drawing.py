@@ -1,0 +1,56 @@
+"""Marks that several plots share."""
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+
+from sctwa._fields.cloud import unit
+from sctwa._fields.raster import splat
+
+STREAM_SIDE = 60
+HALO = [patheffects.withStroke(linewidth=4, foreground="white")]
+
+
+def literal(text: object) -> str:
+    """A user's text, which matplotlib is not to read as a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def draw_streamlines(ax: Axes, corners: np.ndarray, field: np.ndarray) -> None:
+    """`field` is [y, x, 2] between a lower and an upper corner, and NaN where nothing is to be drawn."""
+    x, y = (np.linspace(*corners[:, axis], field.shape[1 - axis]) for axis in (0, 1))
+    ax.streamplot(x, y, field[..., 0], field[..., 1], color="0.2", linewidth=0.5, arrowsize=0.7, density=1.7, minlength=0.06, zorder=2)
+
+
+def mean_flow(positions: np.ndarray, velocities: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """The cells' mean direction on a grid, NaN where there are too few cells."""
+    size = np.ptp(corners, axis=0)
+    values = np.column_stack([unit(velocities / size) * size, np.ones(len(positions))])
+    places = (positions - corners.mean(axis=0)) / size * 2 * (1 - 1 / STREAM_SIDE)
+    sums = splat(places, values, STREAM_SIDE, max(2.2, 18 * len(positions) ** -0.25))
+    count = sums[..., 2:]
+    return np.where(count > max(0.6, 0.03 * count[count > 0].mean()), sums[..., :2] / (count + 1e-9), np.nan)
+
+
+def draw_loop(ax: Axes, route: np.ndarray) -> None:
+    """A closed route, with arrowheads that show its direction."""
+    closed = np.vstack([route, route[:1]])
+    ax.plot(*closed.T, color="black", linewidth=2, path_effects=HALO, zorder=4)
+    along = np.cumsum(np.hypot(*np.diff(closed, axis=0).T))
+    for k in np.searchsorted(along, along[-1] * (np.arange(3) + 0.5) / 3):
+        style = {"arrowstyle": "-|>", "mutation_scale": 20, "color": "black", "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", closed[k + 1], closed[k], arrowprops=style, zorder=5)
+
+
+def draw_point(ax: Axes, centre: np.ndarray) -> None:
+    ax.plot(*centre, "o", color="black", markeredgecolor="white", markersize=9, zorder=4)
+
+
+def draw_attractors(ax: Axes, centres: np.ndarray, routes: np.ndarray, *, discrete: bool = False) -> None:
+    """Each row's loop if it has one, else its point if it has one. The orbits of a map are `discrete`."""
+    for centre, route in zip(centres, routes, strict=True):
+        route = route[np.isfinite(route[:, 0])]
+        if len(route) > 1 and not discrete:
+            draw_loop(ax, route)
+        elif np.isfinite(centre[0]):
+            draw_point(ax, route.T if len(route) else centre)
