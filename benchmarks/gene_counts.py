@@ -25,13 +25,19 @@ def simulated_counts(shape, seed, *, n=500, lag=0.0):
     On a ring, a positive lag makes unspliced counts lead, and the cells cycle.
     """
     rng = np.random.default_rng(seed)
-    module, level, gain = rng.integers(MODULES, size=GENES), rng.lognormal(1.2, 0.7, GENES), rng.uniform(0.5, 1.5, GENES)
+    module, level, gain = (
+        rng.integers(MODULES, size=GENES),
+        rng.lognormal(1.2, 0.7, GENES),
+        rng.uniform(0.5, 1.5, GENES),
+    )
     activity = _module_activity(rng, shape, n)
     ahead = activity + lag * (np.roll(activity, 1, axis=1) - np.roll(activity, -1, axis=1))
     state, bursts = 0.2 * rng.standard_normal((2, n, MODULES))
     spliced = rng.poisson(level * np.exp(gain * (activity + state)[:, module]))
     unspliced = rng.poisson(0.3 * level * np.exp(gain * (ahead + state + bursts)[:, module]))
-    adata = ad.AnnData(spliced.astype("f4"), layers={"spliced": spliced.astype("f4"), "unspliced": unspliced.astype("f4")})
+    adata = ad.AnnData(
+        spliced.astype("f4"), layers={"spliced": spliced.astype("f4"), "unspliced": unspliced.astype("f4")}
+    )
     scv.pp.filter_and_normalize(adata, min_shared_counts=20)
     sc.pp.log1p(adata)
     sc.pp.pca(adata, n_comps=30)

@@ -20,7 +20,13 @@ def _report(data: "Data", picture: Path, key: str = "regime", mod: str | None = 
 
     result = Container.of(data, mod, key=key).adata.uns[key]
     table = result["groups"].replace({"direction": {"": None}}).dropna(axis=1, how="all").fillna({"direction": ""})
-    print(table.to_string(float_format="{:.2f}".format, formatters=dict.fromkeys(("p_value", "p_value_flow"), "{:.1g}".format), na_rep=""))
+    print(
+        table.to_string(
+            float_format="{:.2f}".format,
+            formatters=dict.fromkeys(("p_value", "p_value_flow"), "{:.1g}".format),
+            na_rep="",
+        )
+    )
     if result["n_cells_nan"]:
         print(f"Left out {result['n_cells_nan']} cells with a NaN.")
     figure = Figure(figsize=(8, 5), layout="constrained")
@@ -85,7 +91,9 @@ def _parser() -> argparse.ArgumentParser:
     analyze.set_defaults(run=_analyze)
     analyze.add_argument("source", metavar="IN", type=Path, help="an .h5ad, .zarr or .h5mu with velocities")
     analyze.add_argument("-o", "--output", metavar="OUT", type=Path, required=True, help="the .h5ad or .h5mu to write")
-    analyze.add_argument("--plot", type=Path, help="the picture to write (default: OUT's name with .png, in this folder)")
+    analyze.add_argument(
+        "--plot", type=Path, help="the picture to write (default: OUT's name with .png, in this folder)"
+    )
     analyze.add_argument("--groupby", help="an obs column of groups (default: find regions)")
     analyze.add_argument("--basis", help="the embedding (default: umap, or the only one with velocities)")
     analyze.add_argument("--vkey", default="velocity", help="the name of the velocities (default: %(default)s)")
@@ -100,7 +108,13 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--preset", choices=("cells", "fields", "paper"), default="cells", help="(default: %(default)s)")
     train.add_argument("--rounds", type=int, help="(default: the preset's)")
     train.add_argument("--examples", type=int, help="in each round (default: the preset's)")
-    train.add_argument("--without", nargs="+", choices=("attention", "angles", "warps"), default=[], help="ablations of the paper preset")
+    train.add_argument(
+        "--without",
+        nargs="+",
+        choices=("attention", "angles", "warps"),
+        default=[],
+        help="ablations of the paper preset",
+    )
     train.add_argument("--seed", type=int, default=0, help="(default: %(default)s)")
     train.add_argument("--n-jobs", type=int, default=-1, help="processes that make the data (default: all cores)")
     for command in (analyze, train):

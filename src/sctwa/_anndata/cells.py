@@ -39,11 +39,15 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
         )
     placed = finite_rows(positions)
     if not placed[chosen].any():
-        raise ValueError(f"obsm[{where!r}] has a NaN for every cell. Compute the embedding again, or pass another basis=.")
+        raise ValueError(
+            f"obsm[{where!r}] has a NaN for every cell. Compute the embedding again, or pass another basis=."
+        )
     velocities = coordinates(adata, arrows) if arrows in adata.obsm else genes.embed(positions)
     mend = f"Recompute the velocities with scv.tl.velocity_embedding(adata, basis={basis!r})."
     if velocities.shape != positions.shape:
-        raise ValueError(f"obsm[{arrows!r}] has shape {velocities.shape}, but obsm[{where!r}] has {positions.shape}. {mend}")
+        raise ValueError(
+            f"obsm[{arrows!r}] has shape {velocities.shape}, but obsm[{where!r}] has {positions.shape}. {mend}"
+        )
     finite = placed & finite_rows(velocities)
     if not finite[chosen].any():
         raise ValueError(f"The velocities in basis {basis!r} have a NaN for every cell. {mend}")

@@ -35,7 +35,9 @@ class Container:
                 raise ValueError(f"mod={mod!r} was given, but this is an AnnData, with no modalities. Leave it out.")
             return cls(data, data, None)
         if not hasattr(data, "mod"):
-            raise TypeError(f"Expected an AnnData or a MuData, not {type(data).__name__}. Read a file with anndata.read_h5ad.")
+            raise TypeError(
+                f"Expected an AnnData or a MuData, not {type(data).__name__}. Read a file with anndata.read_h5ad."
+            )
         if mod is None:
             fitting = [name for name, m in data.mod.items() if (has_velocities(m, vkey) if vkey else key in m.uns)]
             if not fitting and vkey:
@@ -88,7 +90,9 @@ class Container:
         if len(series) == self.data.n_obs != self.adata.n_obs:
             series = series.iloc[self.rows_in_parent()]
         if len(series) != self.adata.n_obs:
-            raise ValueError(f"mask_obs has {len(series)} entries for {self.adata.n_obs} cells. Give one for each cell.")
+            raise ValueError(
+                f"mask_obs has {len(series)} entries for {self.adata.n_obs} cells. Give one for each cell."
+            )
         names = self.adata.obs_names
         if not series.index.equals(names) and series.index.is_unique and names.isin(series.index).all():
             series = series.loc[names]

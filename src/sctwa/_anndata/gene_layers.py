@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 
 from sctwa._anndata.bases import dense
 
-BLOCK = 4096
+PROBED_CELLS = 512  # an unfitted gene is NaN in every cell
 NEIGHBOURS = 30
 
 
@@ -31,11 +31,8 @@ class GeneLayers:
         adata = self._adata
         if self._vkey not in adata.layers or (self._xkey is None and adata.X is None):
             return np.empty(0, int)
-        velocity, fitted = adata.layers[self._vkey], np.zeros(adata.n_vars, bool)
-        for start in range(0, adata.n_obs, BLOCK):
-            fitted |= np.isfinite(dense(velocity[start : start + BLOCK])).any(axis=0)
-            if fitted.all():
-                break
+        probed = np.unique(np.linspace(0, adata.n_obs - 1, PROBED_CELLS).astype(int))
+        fitted = np.isfinite(dense(adata.layers[self._vkey][probed])).any(axis=0)
         if (flag := f"{self._vkey}_genes") in adata.var:
             fitted &= adata.var[flag].to_numpy(bool, na_value=False)
         return np.flatnonzero(fitted)

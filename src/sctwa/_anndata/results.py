@@ -57,7 +57,9 @@ def write_result(container: Container, key: str, columns: Mapping[str, Any], ent
 
 def read_result(adata: AnnData, key: str, tool: str) -> Mapping[str, Any]:
     if not _is_ours(entry := adata.uns.get(key)):
-        raise ValueError(f"There is no result in uns[{key!r}]. Run sctwa.tl.{tool}(adata) first, or pass its key_added as key=.")
+        raise ValueError(
+            f"There is no result in uns[{key!r}]. Run sctwa.tl.{tool}(adata) first, or pass its key_added as key=."
+        )
     if entry["format"] > FORMAT:
         raise ValueError(f"uns[{key!r}] was written by a newer sctwa. Upgrade sctwa to read it.")
     return entry

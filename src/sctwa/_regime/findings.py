@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from sctwa._fields.cloud import Cloud
 from sctwa._regime.classifier import Classifier, Reading
-from sctwa._regime.genes import FLOW, ROTATION, SIGNIFICANT, Genes, p_value
+from sctwa._regime.genes import FLOW, ROTATION, SIGNIFICANT, Genes, agreement
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS, POINT, REGIMES, UNDETERMINED
 from sctwa._regime.loop import Loop, trace_loop
 from sctwa._regime.sink import locate_sink
@@ -49,11 +49,13 @@ def stability(classifier: Classifier, cloud: Cloud, reading: Reading, regime: in
 def weigh_genes(finding: Finding, cloud: Cloud, view: View, genes: Genes) -> None:
     """Settle a close call for a cycle, and withdraw a verdict that the genes do not bear out."""
     places = view.locate(cloud.positions)
-    finding.p_value, finding.p_value_flow = (p_value(genes, places, forms, view.searched) for forms in (ROTATION, FLOW))
+    rotation, flow = agreement(genes, places, ROTATION), agreement(genes, places, FLOW)
+    finding.p_value, finding.p_value_flow = rotation.p_value(view.searched), flow.p_value(view.searched)
     if finding.p_value <= CLEAR:
         odds = finding.probabilities * np.where(np.arange(len(REGIMES)) == CYCLE, ROTATION_ODDS, 1)
         finding.probabilities = odds / odds.sum()
-    if (finding.p_value if finding.regime == CYCLE else finding.p_value_flow) > SIGNIFICANT:
+    # The network has already allowed for the search of planes, so a verdict does not pay for it twice.
+    if (rotation if finding.regime == CYCLE else flow).p_value() > SIGNIFICANT:
         finding.probabilities = Finding().probabilities
 
 

@@ -39,16 +39,26 @@ def _chi_square(total: np.ndarray, covariance: np.ndarray) -> float:
     return float(total @ np.linalg.lstsq(covariance, total, rcond=1e-10)[0])
 
 
-def p_value(genes: Genes, places: np.ndarray, forms: np.ndarray, searched: int) -> float:
-    """The larger p of the two nulls; NaN if there are too few genes for any flow to beat them.
+@dataclass(frozen=True)
+class Agreement:
+    """A χ² against each null. NaN if there are too few genes for any flow to beat them."""
 
-    `places` is (cells, 2), in a plane chosen among `searched` dimensions, which costs degrees of freedom.
-    """
+    by_flips: float
+    by_noise: float
+    freedom: int
+
+    def p_value(self, searched: int = 2) -> float:
+        """The larger of the two. Choosing the plane among `searched` dimensions costs degrees of freedom."""
+        freedom = self.freedom + 2 * (searched - 2)
+        return float(np.maximum(chdtrc(self.freedom, self.by_flips), chdtrc(freedom, self.by_noise)))
+
+
+def agreement(genes: Genes, places: np.ndarray, forms: np.ndarray) -> Agreement:
+    """How far the genes agree on `FLOW` or on `ROTATION`, given the cells' places (cells, 2)."""
     n, (x, y) = len(places), places.T
     varying = (genes.expression.std(axis=0) > 0) & np.any(genes.velocity != 0, axis=0)
-    freedom = len(forms) + 2 * (searched - 2)
-    if varying.sum() < 4 * chdtri(freedom, SIGNIFICANT):
-        return np.nan
+    if varying.sum() < 4 * chdtri(len(forms), SIGNIFICANT):
+        return Agreement(np.nan, np.nan, len(forms))
     basis = np.linalg.qr(np.column_stack([np.ones(n), x, y, x * x, x * y, y * y]))[0]
     expression, velocity = genes.expression[:, varying], genes.velocity[:, varying]
     slopes = basis[:, 1:3].T @ expression / (expression.std(axis=0) * n**0.5)
@@ -64,4 +74,4 @@ def p_value(genes: Genes, places: np.ndarray, forms: np.ndarray, searched: int) 
     shared = (tangents @ residual.T).reshape(len(forms), -1)
     by_flips = _chi_square(total, votes @ votes.T)
     by_noise = _chi_square(total, (shared @ shared.T / (n - 6) * smoothing) + 1e-9 * votes @ votes.T)
-    return float(chdtrc(freedom, min(by_flips / FLIP_INFLATION, by_noise / NOISE_INFLATION)))
+    return Agreement(by_flips / FLIP_INFLATION, by_noise / NOISE_INFLATION, len(forms))

@@ -115,7 +115,7 @@ def trace_loop(cloud: Cloud, view: View, weights: np.ndarray) -> Loop:
     z, v = axis.offsets(cloud.positions), _complex(clip_arrows(cloud.velocities @ axis.matrix))
     outward = np.exp(1j * np.angle(z))
     weights = (weights + 1e-9) * (np.maximum((v * outward.conj()).imag, 0) + 0.01)
-    sharpness = np.clip(len(cloud) / 8, 6, 25)
+    sharpness = np.clip(len(cloud) / 10, 6, 14)
     kernel = np.exp(sharpness * (np.exp(-1j * ROUTE_PHASES)[:, None] * outward).real) * weights
     kernel /= kernel.sum(axis=1, keepdims=True)
     # Averaging the radius, not the position, keeps the route from cutting corners.

@@ -62,4 +62,4 @@ def _load(kinds: tuple[type[nn.Module], ...], path: Path, modified: int, device:
     for block in network.eval().modules():
         if isinstance(block, nn.Sequential) and len(block) > 1 and isinstance(block[1], nn.BatchNorm2d):
             block[0], block[1] = fuse_conv_bn_eval(cast(nn.Conv2d, block[0]), block[1]), nn.Identity()
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]

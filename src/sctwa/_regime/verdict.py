@@ -47,7 +47,4 @@ def judge(classifier: Classifier, clouds: Sequence[Cloud], *, thorough: bool = T
         planes, searched = candidate_planes(cloud.positions, cloud.velocities)
         views.append([make_view(cloud.positions, cloud.velocities, plane, searched) for plane in planes])
     readings = iter(classifier.read([view for several in views for view in several], thorough=thorough))
-    return [
-        _best_plane(cloud, [next(readings) for _ in several])
-        for cloud, several in zip(clouds, views, strict=True)
-    ]
+    return [_best_plane(cloud, [next(readings) for _ in several]) for cloud, several in zip(clouds, views, strict=True)]

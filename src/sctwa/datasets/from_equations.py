@@ -77,8 +77,12 @@ def simulate(
     with np.errstate(all="ignore"):
         for k in np.unique(chosen):
             attractor = census.attractors[fates[k]] if fates[k] >= 0 else None
-            states[chosen == k] = generator.choice(_habitat(system, census.starts[k], fates[k], attractor), np.sum(chosen == k))
-            regimes[chosen == k] = attractor.kind if attractor else "transient" if fates[k] == ESCAPED else "undetermined"
+            states[chosen == k] = generator.choice(
+                _habitat(system, census.starts[k], fates[k], attractor), np.sum(chosen == k)
+            )
+            regimes[chosen == k] = (
+                attractor.kind if attractor else "transient" if fates[k] == ESCAPED else "undetermined"
+            )
         scale = states.std(axis=0)
         scattered = states + spread * scale * generator.standard_normal(states.shape)
         # Scatter must not carry a cell to where the equations are undefined.

@@ -22,7 +22,9 @@ def _curve(start: complex, via: complex, end: complex, t: np.ndarray) -> tuple[n
     return (1 - t) ** 2 * start + 2 * t * (1 - t) * via + t**2 * end, tangent / np.abs(tangent)
 
 
-def cycling_progenitors(n_cells: int = 3000, *, noise: float = 0.3, rng: int | np.random.Generator | None = 0) -> AnnData:
+def cycling_progenitors(
+    n_cells: int = 3000, *, noise: float = 0.3, rng: int | np.random.Generator | None = 0
+) -> AnnData:
     """A pool of cycling progenitors that feeds a stream, which forks towards two fates.
 
     Parameters

@@ -15,7 +15,9 @@ def compute_velocities(counts: AnnData) -> AnnData:
     Returns a new AnnData with `layers["velocity"]` and `obsm["velocity_umap"]`; `counts` is unchanged.
     """
     if missing := [layer for layer in ("spliced", "unspliced") if layer not in counts.layers]:
-        raise ValueError(f"There are no layers {missing}. Add the counts from velocyto, kallisto or alevin with scv.utils.merge.")
+        raise ValueError(
+            f"There are no layers {missing}. Add the counts from velocyto, kallisto or alevin with scv.utils.merge."
+        )
     adata = counts.copy()
     if adata.X is None:
         adata.X = adata.layers["spliced"].copy()

@@ -51,7 +51,9 @@ def classify_fields(
             f"`vectors` has shape {fields.shape}, but must be (n, ny, nx, 2) with ny and nx at least {COARSEST}. "
             "If the components come first, pass np.moveaxis(vectors, -3, -1)."
         )
-    fields = np.ascontiguousarray(fields[None] if fields.ndim == 3 else fields, np.float32 if fields.dtype == np.float32 else float)
+    fields = np.ascontiguousarray(
+        fields[None] if fields.ndim == 3 else fields, np.float32 if fields.dtype == np.float32 else float
+    )
     if extent is not None:
         if np.shape(extent) != (2,) or not 0 < np.min(extent) <= np.max(extent) < np.inf:
             raise ValueError(f"`extent` must be a positive (width, height), not {extent!r}.")

@@ -49,7 +49,9 @@ def dynamic_regime(
     """
     census = take_census(system, n_starts, np.random.default_rng(rng))
     fates = np.array(census.fates)
-    order = sorted(range(len(census.attractors)), key=lambda k: (census.attractors[k].kind, *census.attractors[k].route.mean(0)))
+    order = sorted(
+        range(len(census.attractors)), key=lambda k: (census.attractors[k].kind, *census.attractors[k].route.mean(0))
+    )
     attractors = [census.attractors[k] for k in order]
     kinds = [attractor.kind for attractor in attractors]
     names = number_names(kinds)
@@ -72,9 +74,11 @@ def dynamic_regime(
         f"{key_added}_group": pd.Categorical.from_codes(codes, [*names, "escaped", "unresolved"]),
     }
     entry = {
-        "params": {"basis": "state", "velocity_key": "velocity_state", "n_starts": n_starts},
+        "params": {"n_starts": n_starts},
         "regime": census.regime,
-        "groups": pd.DataFrame({"regime": census.regime, **shares, "n_cells": n_starts}, pd.Index(["system"], name="group")),
+        "groups": pd.DataFrame(
+            {"regime": census.regime, **shares, "n_cells": n_starts}, pd.Index(["system"], name="group")
+        ),
         "attractors": pd.DataFrame(table, pd.Index(names, dtype=object, name="attractor")),
         "centres": np.nanmean(routes, axis=1),
         "routes": routes,

@@ -19,7 +19,18 @@ def literal(text: object) -> str:
 def draw_streamlines(ax: Axes, corners: np.ndarray, field: np.ndarray) -> None:
     """`field` is [y, x, 2] between a lower and an upper corner, and NaN where nothing is to be drawn."""
     x, y = (np.linspace(*corners[:, axis], field.shape[1 - axis]) for axis in (0, 1))
-    ax.streamplot(x, y, field[..., 0], field[..., 1], color="0.2", linewidth=0.5, arrowsize=0.7, density=1.7, minlength=0.06, zorder=2)
+    ax.streamplot(
+        x,
+        y,
+        field[..., 0],
+        field[..., 1],
+        color="0.2",
+        linewidth=0.5,
+        arrowsize=0.7,
+        density=1.7,
+        minlength=0.06,
+        zorder=2,
+    )
 
 
 def mean_flow(positions: np.ndarray, velocities: np.ndarray, corners: np.ndarray) -> np.ndarray:

@@ -66,7 +66,9 @@ def regime_panels(
     if unknown := [name for name in names if name not in table.index]:
         raise ValueError(f"There are no groups {unknown}. Choose from {list(table.index)}.")
     if not 0 < len(names) <= MOST_PANELS:
-        raise ValueError(f"There is room for 1 to {MOST_PANELS} panels, not {len(names)}. Choose some with groups=[...].")
+        raise ValueError(
+            f"There is room for 1 to {MOST_PANELS} panels, not {len(names)}. Choose some with groups=[...]."
+        )
     if ax is None:
         ncols = min(ncols, len(names))
         nrows = -(-len(names) // ncols)

@@ -56,7 +56,18 @@ class SymbolicForm:
         ]
         namespace: dict = {"math": math, "np": np}
         exec("\n    ".join(lines), namespace)
-        return njit(error_model="numpy")(namespace["rate"])
+        raw = njit(error_model="numpy")(namespace["rate"])
+
+        @njit
+        def rate(state: np.ndarray, time: float, values: np.ndarray) -> np.ndarray:
+            # A solver overshoots zero by a rounding error, where roots and fractional powers are undefined.
+            out = raw(state, time, values)
+            for value in out:
+                if math.isnan(value):
+                    return raw(np.maximum(state, 0.0), time, values)
+            return out
+
+        return rate
 
 
 symbolic_form = lru_cache(maxsize=128)(SymbolicForm)

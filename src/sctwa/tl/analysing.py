@@ -35,7 +35,9 @@ class Named:
         return column
 
     def membership(self, n_obs: int) -> pd.Categorical:
-        return pd.Categorical.from_codes(self.per_cell(np.argsort(self.order)[self.analysis.group], n_obs, -1), self.names)
+        return pd.Categorical.from_codes(
+            self.per_cell(np.argsort(self.order)[self.analysis.group], n_obs, -1), self.names
+        )
 
 
 def _gene_reader(cells: Cells, rows: np.ndarray) -> GeneReader | None:
@@ -59,7 +61,9 @@ def analyse(cells: Cells, labels: pd.Categorical | None, classifier: Classifier,
         if not kept.any():
             raise ValueError("No usable cell has a label in the groupby column. Pass another, or groupby=None.")
         if len(labels.categories) > MOST_GROUPS:
-            raise ValueError(f"There are {len(labels.categories)} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby.")
+            raise ValueError(
+                f"There are {len(labels.categories)} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby."
+            )
     rows = np.flatnonzero(kept)
     analyst = Analyst(cells.cloud if kept.all() else cells.cloud[rows], classifier, _gene_reader(cells, rows), seed)
     with one_blas_thread():

@@ -37,7 +37,12 @@ def _table(named: Named) -> pd.DataFrame:
 
 def _geometry(findings: list[Finding], dimensions: int) -> dict[str, np.ndarray]:
     """One row for each group; NaN where a group has no such thing."""
-    shapes = {"centres": (dimensions,), "routes": (ROUTE_POINTS, dimensions), "origins": (dimensions,), "planes": (dimensions, 2)}
+    shapes = {
+        "centres": (dimensions,),
+        "routes": (ROUTE_POINTS, dimensions),
+        "origins": (dimensions,),
+        "planes": (dimensions, 2),
+    }
     arrays: dict[str, Any] = {name: np.full((len(findings), *shape), np.nan) for name, shape in shapes.items()}
     arrays["pictures"] = np.zeros((len(findings), SIDE, SIDE, 4), np.float16)
     for row, finding in enumerate(findings):

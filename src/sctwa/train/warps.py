@@ -37,8 +37,8 @@ class Spline:
         return self.y[k] + height * rise + (points - inside)
 
 
-def _splines(rng: Generator, strength: float) -> Warp:
-    along_x, along_y = (Spline.random(rng, 2.5, 0.4 * strength) for _ in range(2))
+def _splines(rng: Generator, strength: float, bound: float = 2.5) -> Warp:
+    along_x, along_y = (Spline.random(rng, bound, 0.4 * strength) for _ in range(2))
     return lambda z: along_x(z.real) + 1j * along_y(z.imag)
 
 
@@ -74,6 +74,11 @@ def random_warp(rng: Generator, strength: float = 1.0) -> Warp:
         return z
 
     return warp
+
+
+def spline_warp(rng: Generator) -> Warp:
+    """A wide spline along each axis, which moves a unit window far and stretches it unevenly."""
+    return _splines(rng, rng.uniform(0.5, 2), bound=4)
 
 
 def pull_back(warp: Warp, z: np.ndarray) -> tuple[np.ndarray, Warp]:

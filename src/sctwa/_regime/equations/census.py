@@ -10,7 +10,9 @@ from sctwa.systems import System
 
 def take_census(system: System, n_starts: int, rng: np.random.Generator) -> Census:
     if not isinstance(system, System):
-        raise TypeError(f"Expected a System, not {type(system).__name__}. Wrap equations or a function in sctwa.System.")
+        raise TypeError(
+            f"Expected a System, not {type(system).__name__}. Wrap equations or a function in sctwa.System."
+        )
     if n_starts < 1:
         raise ValueError(f"n_starts must be at least 1, not {n_starts}.")
     dynamics = system.dynamics()

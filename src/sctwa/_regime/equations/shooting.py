@@ -8,6 +8,7 @@ from sctwa._regime.equations.attractors import ROUTE_POINTS, Attractor
 PRECISE = 1e-11
 NUDGE = 1e-5  # of the orbit's size, for derivatives of the flow
 NEUTRAL_CYCLE = 3e-6
+SMALLEST_NEUTRAL = 0.02  # close to a weak focus, laps are too slow in shrinking to tell from closed ones
 SMALLEST = 1e-4  # in widths of the box: a smaller orbit is a point
 
 
@@ -33,18 +34,27 @@ def _lap(dynamics: Dynamics, start: np.ndarray, period: float, points: int = 1) 
 def shoot(dynamics: Dynamics, start: np.ndarray, period: float) -> Attractor | None:
     """The periodic orbit near this guess, if there is one and it does not repel."""
     widths, d = dynamics.widths, len(start)
+    misses: list[float] = []
     for _ in range(25):
         lap = _lap(dynamics, start, period, ROUTE_POINTS)
         if not (size := np.max(np.ptp(lap, axis=0) / widths)) > SMALLEST:
+            return None
+        miss = (lap[-1] - start) / widths
+        misses.append(np.abs(miss).max())
+        if len(misses) > 2 and misses[-1] > max(0.7 * misses[-3], 1e-6 * size):
             return None
         nudges = NUDGE * size * np.diag(widths)
         ends = [_lap(dynamics, start + n, period)[-1] - _lap(dynamics, start - n, period)[-1] for n in nudges]
         monodromy = (np.array(ends) / widths).T / (2 * NUDGE * size)
         if not np.isfinite(monodromy).all():
             return None
-        miss = (lap[-1] - start) / widths
         along = dynamics(start) / widths
-        system = np.block([[monodromy - np.eye(d), period * dynamics(lap[-1])[:, None] / widths[:, None]], [along / np.linalg.norm(along), 0]])
+        system = np.block(
+            [
+                [monodromy - np.eye(d), period * dynamics(lap[-1])[:, None] / widths[:, None]],
+                [along / np.linalg.norm(along), 0],
+            ]
+        )
         step = np.linalg.lstsq(system, np.append(-miss, 0), rcond=NEUTRAL_CYCLE / np.linalg.norm(system))[0]
         if np.abs(miss).max() < 1e-6 * size and np.abs(step[:d]).max() < 1e-4 * size:
             return _unless_repelling(dynamics, lap[:-1], period, monodromy, along)
@@ -61,9 +71,10 @@ def _unless_repelling(
     largest = np.abs(np.linalg.eigvals(across @ monodromy @ across)).max()
     if largest > 1 + 10 * NEUTRAL_CYCLE:
         return None
-    size = dynamics.distance(route, route[0]).max()
+    size, neutral = dynamics.distance(route, route[0]).max(), largest > 1 - 10 * NEUTRAL_CYCLE
+    if neutral and size < SMALLEST_NEUTRAL:
+        return None
     for laps in (2, 3, 5, 7):
         if dynamics.distance(_lap(dynamics, route[0], period / laps)[-1], route[0]) < 1e-4 * size:
             return shoot(dynamics, route[0], period / laps)
-    neutral = largest > 1 - 10 * NEUTRAL_CYCLE
     return Attractor(route, period, 0.0 if neutral else -np.log(max(largest, 1e-300)) / period)

@@ -30,7 +30,9 @@ def _by_evidence(network: nn.Module, chunks: list[np.ndarray], device: torch.dev
 
 
 def _as_published(network: nn.Module, chunks: list[np.ndarray], device: torch.device) -> torch.Tensor:
-    batches = (torch.tensor(np.ascontiguousarray(chunk), dtype=torch.float32, device=device).nan_to_num() for chunk in chunks)
+    batches = (
+        torch.tensor(np.ascontiguousarray(chunk), dtype=torch.float32, device=device).nan_to_num() for chunk in chunks
+    )
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.manual_seed(0)
         logits = torch.cat([torch.stack([network(batch) for _ in range(PASSES)]).mean(0) for batch in batches])

@@ -29,7 +29,12 @@ class FieldNetwork(nn.Module):
         self.whole, self.close = _tower(3), _tower(5)
         self.features = nn.Sequential(nn.Linear(N_FEATURES, 128), nn.SiLU(), nn.Linear(128, 96))
         self.head = nn.Sequential(
-            nn.SiLU(), nn.Linear(288, 128), nn.SiLU(), nn.Linear(128, 128), nn.SiLU(), nn.Linear(128, len(FIELD_REGIMES))
+            nn.SiLU(),
+            nn.Linear(288, 128),
+            nn.SiLU(),
+            nn.Linear(128, 128),
+            nn.SiLU(),
+            nn.Linear(128, len(FIELD_REGIMES)),
         )
         self.register_buffer("temperature", torch.ones(()))
         self.register_buffer("axis", torch.linspace(-1, 1, SIDE), persistent=False)

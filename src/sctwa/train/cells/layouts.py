@@ -157,10 +157,10 @@ def _pick(rng: Generator, weights: dict[Layout, float]) -> Layout:
 _FLOWING: dict[Layout, float] = {
     shapes.ring: 7,
     shapes.pooled_ring: 7.5,
-    shapes.blurred_ring: 2.5,
+    shapes.blurred_ring: 3.5,
     shapes.vortex: 6.5,
     partial(in_random_field, regime=CYCLE): 5,
-    shapes.sink: 9,
+    shapes.sink: 9.5,
     partial(in_random_field, regime=POINT): 2,
     wells: 1.5,
     settling_tree: 4,

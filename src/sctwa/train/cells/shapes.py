@@ -37,7 +37,7 @@ def _annulus(rng: Generator, n: int, gap: float = 0, leg_at: float | None = None
     for centre in legs if leg_at is None else [leg_at, *legs[1:]]:
         leg = 1 - rng.uniform(0.6, 0.96) * _bump(_ANGLES, centre, rng.uniform(0.25, 0.9), 4)
         density, speed = density * leg, speed / leg ** sometimes(rng, 0.7, 0, 1)
-    angle = from_density(rng, _ANGLES, density * (_ANGLES >= gap), n)
+    angle = from_density(rng, _ANGLES, density * (gap <= _ANGLES), n)
     width = log_uniform(rng, 0.025, 0.33) * np.exp(sometimes(rng, 0.6, 0, 0.5) * wave(rng, angle))
     radius = np.exp(np.minimum(width, 0.45) * _across(rng, n))
     pull = log_uniform(rng, 0.1, 8) if chance(rng, 0.7) else 0
@@ -62,7 +62,7 @@ def blurred_ring(rng: Generator, n: int) -> Scene:
     angle = TURN * rng.random(n)
     angle = angle + sometimes(rng, 0.6, 0, 0.3) * wave(rng, angle)
     state = np.exp(1j * angle) * np.exp(-sometimes(rng, 0.4, 0, 1) * rng.random(n) ** 2)
-    blur, stiffness = rng.uniform(0.08, 0.47), log_uniform(rng, 0.3, 6)
+    blur, stiffness = rng.uniform(0.1, 0.54), log_uniform(rng, 0.4, 6)
     error = blur * normal(rng, n)
     hidden = sometimes(rng, 0.7, 0.3, 1.1) * blur * normal(rng, n)
     return scene(state + error, 1j * (state + rng.random() * error) + stiffness * (hidden - error), CYCLE)

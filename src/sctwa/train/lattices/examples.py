@@ -7,7 +7,7 @@ from sctwa._regime.lattice.evidence import gather_evidence
 from sctwa._regime.lattice.network import FIELD_REGIMES
 from sctwa.train.draws import chance, heading, log_uniform, normal, sign, smooth_field, sometimes
 from sctwa.train.lattices.polynomials import evaluate, find_zeros, laps, random_cubic
-from sctwa.train.warps import pull_back, random_warp
+from sctwa.train.warps import pull_back, random_warp, spline_warp
 
 Field = tuple[np.ndarray, str] | None
 FIELDS_PER_LATTICE = 25
@@ -100,7 +100,9 @@ def _wells(rng: Generator, z: np.ndarray) -> Field:
 def _polynomial(rng: Generator, z: np.ndarray) -> Field:
     cubic, w = random_cubic(rng), _placed(rng, z) * (half_width := log_uniform(rng, 0.8, 5))
     pixel = 2.5 * half_width / len(z) ** 0.5
-    zeros = [(p, trace) for p, trace in find_zeros(cubic, np.append(rng.choice(w, 24), 0)) if np.abs(w - p).min() < pixel]
+    zeros = [
+        (p, trace) for p, trace in find_zeros(cubic, np.append(rng.choice(w, 24), 0)) if np.abs(w - p).min() < pixel
+    ]
     points, cycle = sum(trace < 0 for _, trace in zeros), False
     for p, trace in zeros:
         passes, reach = laps(cubic, p + (0.1 if trace > 0 else 2.5), p)
@@ -114,7 +116,7 @@ def _polynomial(rng: Generator, z: np.ndarray) -> Field:
     return evaluate(cubic, w), regime
 
 
-_KINDS = {_normal_form: 34, _polynomial: 46, _hollow: 7, _passing: 6, _wells: 3, _noise: 5}
+_KINDS = {_normal_form: 38, _polynomial: 42, _hollow: 7, _passing: 6, _wells: 3, _noise: 5}
 
 
 def _noisy(rng: Generator, v: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -136,7 +138,8 @@ def _fields_on(rng: Generator, ny: int, nx: int, count: int) -> tuple[np.ndarray
     regimes, points = [], lattice(ny, nx)
     weights = np.array(list(_KINDS.values()))
     while len(fields) < count:
-        z, carry_back = pull_back(random_warp(rng, sometimes(rng, 0.7, 0, 1.2)), points)
+        warp = spline_warp(rng) if chance(rng, 0.25) else random_warp(rng, sometimes(rng, 0.65, 0, 1.2))
+        z, carry_back = pull_back(warp, points)
         for _ in range(FIELDS_PER_WARP):
             turn = heading(rng)
             drawn = list(_KINDS)[rng.choice(len(weights), p=weights / weights.sum())](rng, z * turn)

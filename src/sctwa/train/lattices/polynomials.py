@@ -33,9 +33,7 @@ def random_cubic(rng: Generator) -> np.ndarray:
 def _at(c: np.ndarray, z: complex) -> complex:
     x, y = z.real, z.imag
     return (
-        x * (c[1] + x * (c[3] + x * c[6]))
-        + y * (c[2] + y * (c[5] + y * c[9]))
-        + x * y * (c[4] + x * c[7] + y * c[8])
+        x * (c[1] + x * (c[3] + x * c[6])) + y * (c[2] + y * (c[5] + y * c[9])) + x * y * (c[4] + x * c[7] + y * c[8])
     )
 
 

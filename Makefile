@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The CPU build of torch that CI uses, where pip can find it. `make TORCH=torch ...` takes the newest.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/installed
+	$(BIN)/sctwa demo
+
+test: .venv/installed
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed
+	$(BIN)/python benchmarks/regimes.py
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "$(TORCH)"
+	$(BIN)/pip install --quiet --editable ".[test]"
+	touch $@

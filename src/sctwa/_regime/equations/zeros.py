@@ -1,0 +1,51 @@
+"""The zeros of a flow, and their linear stability."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import root
+
+from sctwa._fields.orbits import Dynamics
+
+# In widths of the box. Root finders are vague about a zero whose Jacobian is singular.
+SAME_POINT, SAME_DEGENERATE_POINT = 1e-5, 2e-3
+
+
+@dataclass(frozen=True)
+class Zero:
+    state: np.ndarray
+    growth: float  # the fastest rate, or 0 if linear terms do not decide
+    way_out: np.ndarray  # the direction of that rate
+    degenerate: bool
+
+
+class Zeros:
+    """The zeros met so far. `pace` is a typical speed, in widths of the box."""
+
+    def __init__(self, dynamics: Dynamics, pace: float) -> None:
+        self.dynamics, self.pace = dynamics, pace
+        self.known: list[Zero] = []
+
+    def _solve(self, guess: np.ndarray) -> np.ndarray | None:
+        dynamics, widths = self.dynamics, self.dynamics.widths
+        state = root(dynamics, guess, options={"diag": 1 / widths, "xtol": 1e-12}).x
+        # The solver's own verdict is unreliable at the origin, so compare with the speed close by.
+        nudge = 1e-4 * widths * np.sin(np.arange(len(state)) + 1)
+        here, *beside = (np.abs(dynamics(state + side * nudge) / widths).max() for side in (0, 1, -1))
+        return state if here <= 1e-6 * np.fmax(*beside) + 1e-15 * self.pace and not dynamics.has_left(state) else None
+
+    def near(self, guess: np.ndarray) -> Zero | None:
+        """The zero that Newton's method reaches from here. The same zero is always the same object."""
+        if (state := self._solve(guess)) is None:
+            return None
+        dynamics, widths = self.dynamics, self.dynamics.widths
+        for zero in self.known:
+            if dynamics.distance(state, zero.state) < (SAME_DEGENERATE_POINT if zero.degenerate else SAME_POINT):
+                return zero
+        scaled = np.nan_to_num(dynamics.jacobian(state) * widths / widths[:, None], posinf=0, neginf=0)
+        rates, directions = np.linalg.eig(scaled)
+        negligible = 1e-7 * min(np.abs(rates).max(), self.pace) + 1e-9 * self.pace
+        growth = rates.real.max() if abs(rates.real.max()) > negligible else 0.0
+        way_out = directions[:, rates.real.argmax()].real * widths
+        self.known.append(Zero(state, growth, way_out, bool(np.abs(rates).min() <= 100 * negligible)))
+        return self.known[-1]

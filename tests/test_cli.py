@@ -1,0 +1,71 @@
+import subprocess
+import sys
+
+import anndata as ad
+import matplotlib.pyplot as plt
+import mudata
+import pytest
+
+from sctwa.cli import main
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_demo(capsys):
+    assert main(["demo"]) == 0
+    assert {"cycle", "point", "transient"} <= set(capsys.readouterr().out.split())
+    assert plt.imread("sctwa_demo.png").std() > 0.05
+
+
+def test_analyze(tissue, tmp_path, capsys):
+    tissue.write("in.h5ad")
+    assert main(["analyze", "in.h5ad", "-o", "out.h5ad", "--groupby", "cell_type"]) == 0
+    assert "Progenitor" in capsys.readouterr().out
+    assert ad.read_h5ad("out.h5ad").uns["regime"]["groups"].loc["Progenitor", "regime"] == "cycle"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.h5ad", "out.h5ad", "out.png"]
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_analyze_mudata_in_place(tissue):
+    mudata.MuData({"rna": tissue}).write("in.h5mu")
+    assert main(["analyze", "in.h5mu", "-o", "in.h5mu"]) == 0
+    assert "cycle" in set(mudata.read_h5mu("in.h5mu").obs["rna:regime"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("missing.h5ad -o out.h5ad", "no file"),
+        ("junk.h5ad -o out.h5ad", "damaged"),
+        ("in.h5ad -o nowhere/out.h5ad", "does not exist"),
+        ("in.h5ad -o out.csv", "must end in .h5ad"),
+        ("in.h5ad -o out.h5ad --basis tsne", "X_tsne"),
+    ],
+)
+def test_errors_are_one_line_and_write_nothing(tissue, tmp_path, capsys, arguments, message):
+    tissue.write("in.h5ad")
+    (tmp_path / "junk.h5ad").write_text("not HDF5")
+    assert main(["analyze", *arguments.split()]) == 1
+    assert message in capsys.readouterr().err
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_failed_write_leaves_the_old_output(tissue, tmp_path, monkeypatch):
+    def half_write(self, path):
+        path.write_bytes(b"half")
+        raise OSError("disk full")
+
+    tissue.write("in.h5ad")
+    (tmp_path / "out.h5ad").write_bytes(b"old")
+    monkeypatch.setattr(ad.AnnData, "write", half_write)
+    assert main(["analyze", "in.h5ad", "-o", "out.h5ad"]) == 1
+    assert (tmp_path / "out.h5ad").read_bytes() == b"old"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, sctwa.cli; print(sorted({'torch', 'anndata', 'numba', 'matplotlib'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -1,0 +1,35 @@
+"""The code in the manual runs, and files of every released format still open."""
+
+import re
+import runpy
+from pathlib import Path
+
+import anndata as ad
+import pytest
+
+import sctwa
+
+ROOT = Path(__file__).parents[1]
+pytestmark = pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/cells.md", "docs/equations.md"])
+def test_examples(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    names = {}
+    exec("\n".join(blocks), names)
+    assert any("regime" in value.uns for value in names.values() if isinstance(value, ad.AnnData))
+
+
+def test_the_tutorial():
+    names = runpy.run_path(ROOT / "tutorials/first_analysis.py")
+    assert list(names["adata"].uns["regime"]["groups"].index) == ["cycle 1", "point 1", "point 2", "transient 1"]
+    assert names["attractors"].uns["regime"]["regime"] == "cycle+point"
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "tests/stored").glob("*.h5ad")), ids=lambda path: path.stem)
+def test_stored_results_plot(path):
+    adata = ad.read_h5ad(path)
+    assert len(sctwa.pl.dynamic_regime(adata).texts) == 3  # the arrowheads of one loop
+    if "cells" in path.stem:
+        assert len(sctwa.pl.regime_panels(adata)) == len(adata.uns["regime"]["groups"])

@@ -1,0 +1,131 @@
+"""Real data, against marker genes and the authors' labels, with default options."""
+
+import numpy as np
+import pytest
+from helpers import groups
+
+import sctwa
+
+ENDOCRINE = ["Pre-endocrine", "Alpha", "Beta", "Delta", "Epsilon"]
+
+
+@pytest.mark.parametrize("basis", [None, "X_umap3d"])
+def test_only_ductal_side_of_the_pancreas_cycles_by_cluster(read, basis):
+    table = groups(read("pancreas"), "clusters", basis=basis)
+    assert table.loc["Ductal", "regime"] == "cycle"
+    assert "cycle" not in set(table.loc[[*ENDOCRINE, "Ngn3 high EP"], "regime"])
+
+
+@pytest.mark.parametrize("basis", [None, "umap3d"])
+def test_the_cell_cycle_is_found_without_groups(read, basis):
+    adata = read("pancreas")
+    sctwa.tl.dynamic_regime(adata, basis=basis)
+    cycling, obs = adata.obs["regime"] == "cycle", adata.obs
+    assert cycling[(obs["clusters"] == "Ductal") & obs["phase"].isin(["S", "G2M"])].mean() >= 0.7
+    assert cycling[obs["clusters"].isin(ENDOCRINE)].mean() <= 0.02
+
+
+def test_the_whole_pancreas_is_an_open_horseshoe(read):
+    adata = read("pancreas")
+    adata.obs["all"] = "all"
+    assert groups(adata, "all").loc["all", "regime"] == "transient"
+
+
+def _turn(obs, start, end):
+    """Radians from the mean phase of one stage, by marker genes, on to that of another."""
+    means = (
+        obs.assign(at=np.exp(1j * obs["regime_phase"]))
+        .dropna(subset="regime_phase")
+        .groupby("phase", observed=True)["at"]
+        .sum()
+    )
+    return np.angle(means[end] / means[start]) % (2 * np.pi)
+
+
+def test_u2os_cycles_from_s_to_g2m(read):
+    adata = read("u2os")
+    sctwa.tl.dynamic_regime(adata)
+    assert (adata.obs["regime"] == "cycle").mean() >= 0.7
+    assert 1 < _turn(adata.obs, "S", "G2M") < np.pi
+
+
+def test_phase_orders_the_ductal_cell_cycle(read):
+    adata = read("pancreas")
+    sctwa.tl.dynamic_regime(adata)
+    assert _turn(adata.obs, "G1", "S") < _turn(adata.obs, "G1", "G2M")
+
+
+@pytest.mark.parametrize("groupby", [None, "clusters"])
+def test_dentate_gyrus_does_not_cycle(read, groupby):
+    adata = read("dentate_gyrus")
+    sctwa.tl.dynamic_regime(adata, groupby)
+    assert (adata.obs["regime"] == "cycle").mean() <= 0.02
+
+
+def test_of_scvelo_runs_only_the_true_cycle_cycles(read):
+    adata = read("scvelo_nulls")
+    table = groups(adata, "run")
+    assert list(table.index[table["regime"] == "cycle"]) == ["true_cycle_0"]
+    found = [run for run in table.index if "cycle" in set(groups(adata, mask_obs=adata.obs["run"] == run)["regime"])]
+    assert found == ["true_cycle_0"]
+
+
+def test_an_open_lineage_is_not_bent_into_a_loop_in_30_components(read):
+    adata = read("pancreas_counts")
+    sctwa.tl.dynamic_regime(adata, basis="pca")
+    assert (adata.obs["regime"][adata.obs["clusters"].isin(ENDOCRINE)] == "cycle").mean() <= 0.02
+
+
+def test_bases_agree_on_the_pancreas(read):
+    adata = read("pancreas")
+    table = sctwa.tl.compare_bases(adata, "clusters")
+    assert table.loc["Ductal"].to_dict() == {"umap": "cycle", "umap3d": "cycle", "agree": True}
+    assert sctwa.tl.compare_bases(adata).loc["cycle 1", "agree"]
+    assert not adata.uns
+
+
+@pytest.fixture(scope="module")
+def from_counts(data_folder):
+    return sctwa.datasets.pancreas(data_folder / "pancreas_counts.h5ad")
+
+
+@pytest.mark.parametrize("arrows", ["new", "stored", "embedded by us"])
+def test_the_faint_ductal_loop_is_found_with_gene_velocities(from_counts, read, arrows):
+    adata = from_counts.copy()
+    if arrows != "new":
+        adata.obsm = dict(read("pancreas_counts").obsm)
+    if arrows == "embedded by us":
+        del adata.obsm["velocity_umap"], adata.obsm["velocity_pca"]
+    table = groups(adata, "clusters")
+    assert table.loc["Ductal", "regime"] == "cycle"
+    assert table.loc["Ductal", "p_value"] <= 0.01
+    assert "cycle" not in set(table.loc[ENDOCRINE, "regime"])
+
+
+def test_embedding_matches_scvelo_and_ignores_a_stale_graph(from_counts):
+    order = np.random.default_rng(0).permutation(from_counts.n_obs)
+    adata = from_counts[order].copy()
+    expected, graph = adata.obsm.pop("velocity_umap"), adata.uns["velocity_graph"].copy()
+    columns = list(adata.obs)
+    sctwa.tl.dynamic_regime(adata)
+    ours = adata.obsm["regime_velocity"]
+    np.testing.assert_allclose(ours / ours.std(), expected / expected.std(), atol=1e-3)
+    assert (adata.uns["velocity_graph"] != graph).nnz == 0
+    assert "velocity_umap" not in adata.obsm
+    assert [name for name in adata.obs if not name.startswith("regime")] == columns
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_files_as_found(read, data_folder):
+    import mudata
+
+    old = read("as_found/cellrank_2020_adata_200")
+    assert "cycle" not in set(groups(old)["regime"])
+    assert old.obs["regime"].notna().all()
+    sctwa.pl.dynamic_regime(old)
+    subset = old[::2].copy()
+    assert groups(subset)["n_cells"].sum() == 100
+    with pytest.raises(ValueError, match=r"No velocities.*scv\.tl\.velocity"):
+        sctwa.tl.dynamic_regime(read("as_found/scvelo_pancreas_100obs_preprocessed"))
+    with pytest.raises(ValueError, match="None of the modalities"):
+        sctwa.tl.dynamic_regime(mudata.read_h5mu(data_folder / "as_found/muon_2020_rna_atac.h5mu"))
