@@ -38,7 +38,9 @@ def test_lattices_get_the_same_verdicts():
 
 @pytest.mark.parametrize(("preset", "rounds", "examples"), [("fields", 3, 2000), ("paper", 10, None)])
 def test_weights_trained_on_the_gpu_run_on_the_cpu(tmp_path, preset, rounds, examples):
-    weights = sctwa.train.fit(tmp_path / "w.safetensors", preset=preset, rounds=rounds, examples=examples, device="cuda")
+    weights = sctwa.train.fit(
+        tmp_path / "w.safetensors", preset=preset, rounds=rounds, examples=examples, device="cuda"
+    )
     fields = [sctwa.systems.simple_oscillator(a).lattice() for a in (-0.45, 0.45)]
     p_cycle = sctwa.model.classify_fields(fields, weights=weights, device="cpu")["p_cycle"]
     assert p_cycle[0] < p_cycle[1]

@@ -6,7 +6,7 @@ from scipy.sparse import issparse
 
 
 def dense(matrix: object) -> np.ndarray:
-    return np.asarray(matrix.toarray() if issparse(matrix) else matrix, float)  # type: ignore[attr-defined]
+    return np.ascontiguousarray(matrix.toarray() if issparse(matrix) else matrix, float)  # type: ignore[attr-defined]
 
 
 def position_key(adata: AnnData, basis: str) -> str | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
@@ -38,16 +39,26 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.sqrt(squared_lengths(vectors) + 1e-300)[:, None]
 
 
+@njit(cache=True)
+def _from_centre(positions: np.ndarray, velocities: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's squared distance, and how fast it moves away."""
+    distance, outward = np.zeros(len(positions)), np.zeros(len(positions))
+    for i in range(len(positions)):
+        for k in range(len(centre)):
+            distance[i] += (positions[i, k] - centre[k]) ** 2
+            outward[i] += (positions[i, k] - centre[k]) * velocities[i, k]
+    return distance, outward
+
+
 def canonical_sample(cloud: Cloud, most: int) -> np.ndarray:
     """Up to `most` cells, in an order of which every leading part is a fair sample.
 
     The choice and the order depend on distances alone, not on storage order, orientation or units.
     """
-    offsets = cloud.positions - np.ones(len(cloud)) @ cloud.positions / len(cloud)
-    distance = squared_lengths(offsets)
+    centre = np.ones(len(cloud)) @ cloud.positions / len(cloud)
+    distance, outward = _from_centre(cloud.positions, cloud.velocities, centre)
     # Arrows break the ties of symmetric or identical positions.
-    outward = np.einsum("ij,ij->i", offsets, cloud.velocities)
-    ranked = np.argsort(distance + 1e-9 * distance.mean() * outward / (np.abs(outward).mean() or 1))
+    ranked = np.argsort(distance + outward * (1e-9 * distance.mean() / (np.abs(outward).mean() or 1)))
     size = min(most, len(cloud))
     evenly = ((np.arange(size) + 0.5) * (len(cloud) / size)).astype(int)
     return ranked[evenly[np.argsort(np.arange(size) * GOLDEN % 1)]]

@@ -6,6 +6,7 @@ from sctwa._fields.raster import clip_arrows
 
 CELLS_PER_DIMENSION = 8  # with fewer, a search finds rotation in any noise
 ROTATION_PLANES = 2
+WHOLE_PLANE = np.eye(2)
 FAINTEST = 1e-9  # share of the largest variance below which a direction is rounding error
 
 
@@ -26,7 +27,7 @@ def candidate_planes(positions: np.ndarray, velocities: np.ndarray) -> tuple[lis
     E|c|² + E|ċ|², with time scaled so that the two terms are alike: a Hermitian eigenproblem.
     """
     if positions.shape[1] == 2:
-        return [np.eye(2)], 2
+        return [WHOLE_PLANE], 2
     near = _without_far_cells(positions)
     x, v = positions[near] - positions[near].mean(axis=0), clip_arrows(velocities[near])
     variances, axes = np.linalg.eigh(x.T @ x / len(x))

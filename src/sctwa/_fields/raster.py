@@ -3,11 +3,13 @@
 import numpy as np
 from numba import njit
 
+from sctwa._fields.frame import inverse_root, ranked
+
 SIDE = 32
 # Three vectors (x, then y) and three scalars.
-DIRECTION, VELOCITY, BALANCED = slice(0, 2), slice(2, 4), slice(4, 6)
+DIRECTION, VELOCITY, BALANCED = 0, 2, 4
 SPEED, DENSITY, COVERAGE = 6, 7, 8
-N_CHANNELS = 9
+N_ARROWS, N_CHANNELS = 3, 9
 LONGEST_ARROW = 2.5  # in typical speeds
 
 
@@ -31,36 +33,56 @@ def splat(xy: np.ndarray, values: np.ndarray, side: int, width: float) -> np.nda
     return grid
 
 
+@njit(cache=True)
 def clip_arrows(velocities: np.ndarray) -> np.ndarray:
     """Velocities in units of their typical speed, with the longest shortened."""
-    speed = np.sqrt(np.einsum("ij,ij->i", velocities, velocities))
-    rank = int(0.75 * len(speed))
-    typical = np.partition(speed, rank)[rank] or speed.max() or 1.0
-    return velocities / np.maximum(typical, speed / LONGEST_ARROW)[:, None]
+    n, dimensions = velocities.shape
+    squared, arrows = np.zeros(n), np.empty((n, dimensions))
+    for i in range(n):
+        for k in range(dimensions):
+            squared[i] += velocities[i, k] ** 2
+    typical = ranked(squared, int(0.75 * n)) or ranked(squared, n - 1) or 1.0
+    for i in range(n):
+        scale = np.sqrt(max(typical, squared[i] / LONGEST_ARROW**2))
+        for k in range(dimensions):
+            arrows[i, k] = velocities[i, k] / scale
+    return arrows
 
 
+@njit(cache=True)
+def _balanced(arrows: np.ndarray) -> np.ndarray:
+    """Whitening a thin cloud magnifies the noise across it. Whitened arrows keep the flow along it."""
+    uu = uv = vv = 0.0
+    for i in range(len(arrows)):
+        uu, uv, vv = uu + arrows[i, 0] ** 2, uv + arrows[i, 0] * arrows[i, 1], vv + arrows[i, 1] ** 2
+    largest = (uu + vv) / 2 + np.sqrt((uu - vv) ** 2 / 4 + uv**2)
+    a, b, c = inverse_root(uu, uv, vv, 1e-4 * largest + 1e-30)
+    whitened = np.empty((len(arrows), 2))
+    for i in range(len(arrows)):
+        whitened[i, 0], whitened[i, 1] = a * arrows[i, 0] + b * arrows[i, 1], b * arrows[i, 0] + c * arrows[i, 1]
+    return clip_arrows(whitened)
+
+
+@njit(cache=True)
 def rasterize(positions: np.ndarray, velocities: np.ndarray) -> np.ndarray:
     """The (SIDE, SIDE, N_CHANNELS) picture of cells that lie in [-1, 1]². Empty pixels are zero."""
-    n = len(positions)
-    arrows = clip_arrows(velocities)
-    speed = np.sqrt(np.einsum("ij,ij->i", arrows, arrows))
-    # Whitening a thin cloud magnifies the noise across it. Whitened arrows keep the flow along it.
-    variances, axes = np.linalg.eigh(arrows.T @ arrows / n)
-    balance = axes / np.sqrt(np.maximum(variances, 0) + 1e-4 * variances[1] + 1e-30) @ axes.T
-
-    values = np.ones((n, N_CHANNELS - 1))
-    values[:, DIRECTION] = arrows / np.maximum(speed, 1e-30)[:, None]
-    values[:, VELOCITY] = arrows
-    values[:, BALANCED] = clip_arrows(arrows @ balance)
-    values[:, SPEED] = speed
+    n, arrows = len(positions), clip_arrows(velocities)
+    balanced, values = _balanced(arrows), np.empty((n, COVERAGE))
+    for i in range(n):
+        speed = np.sqrt(arrows[i, 0] ** 2 + arrows[i, 1] ** 2)
+        values[i, SPEED], values[i, DENSITY] = speed, 1
+        for k in range(2):
+            values[i, DIRECTION + k] = arrows[i, k] / max(speed, 1e-30)
+            values[i, VELOCITY + k], values[i, BALANCED + k] = arrows[i, k], balanced[i, k]
     width = max(1.6, 7.5 * n**-0.25)
-    sums = splat(positions, values, SIDE, width)
-
-    count = sums[..., DENSITY]
-    picture = np.empty((SIDE, SIDE, N_CHANNELS), np.float32)
-    picture[..., :DENSITY] = sums[..., :DENSITY] / (count[..., None] + 0.15)
-    picture[..., DENSITY] = np.sqrt(count * (SIDE**2 / (4 * n * width**2)))
-    picture[..., COVERAGE] = count / (count + 0.5)
+    sums, picture = splat(positions, values, SIDE, width), np.empty((SIDE, SIDE, N_CHANNELS), np.float32)
+    for row in range(SIDE):
+        for column in range(SIDE):
+            count = sums[row, column, DENSITY]
+            for channel in range(DENSITY):
+                picture[row, column, channel] = sums[row, column, channel] / (count + 0.15)
+            picture[row, column, DENSITY] = np.sqrt(count * (SIDE**2 / (4 * n * width**2)))
+            picture[row, column, COVERAGE] = count / (count + 0.5)
     return picture
 
 

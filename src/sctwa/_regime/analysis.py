@@ -15,7 +15,7 @@ from sctwa._regime.regions import find_regions
 from sctwa._regime.verdict import judge
 from sctwa._regime.view import MOST_CELLS
 
-MOST_SCANNED = 8192
+MOST_SCANNED = 6400
 PIXELS = 256
 
 
@@ -24,7 +24,7 @@ def _nearest_scanned(scanned: Cloud, positions: np.ndarray) -> np.ndarray:
     if scanned.dimensions > 2 or len(positions) < PIXELS**2:
         return nearest(scanned.positions, positions)
     origin, matrix = fit_frame(scanned.positions, scanned.velocities)
-    column, row = np.rint((matrix.T * PIXELS / 2) @ (positions - origin).T) + PIXELS / 2
+    column, row = np.rint((matrix.T @ positions.T - (origin @ matrix - 1)[:, None]) * (PIXELS / 2))
     inside = (np.minimum(column, row) >= 0) & (np.maximum(column, row) < PIXELS)
     pixel = np.where(inside, row * PIXELS + column, 0).astype(int)
     occupied = np.flatnonzero(np.bincount(pixel))

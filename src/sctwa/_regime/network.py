@@ -4,13 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sctwa._fields.raster import BALANCED, DENSITY, N_CHANNELS, SIDE
+from sctwa._fields.raster import DENSITY, N_ARROWS, N_CHANNELS, SIDE
 from sctwa._regime.labels import REGIMES
 from sctwa._regime.view import N_CONTEXT
 
 MAP_SIDE = SIDE // 2
 N_SYMMETRIES = 8
-_X, _Y = slice(0, BALANCED.stop, 2), slice(1, BALANCED.stop, 2)
+_X, _Y = slice(0, 2 * N_ARROWS, 2), slice(1, 2 * N_ARROWS, 2)
 
 
 def turn_grid(grids: Tensor, symmetry: int, *, inverse: bool = False) -> Tensor:
@@ -21,7 +21,7 @@ def turn_grid(grids: Tensor, symmetry: int, *, inverse: bool = False) -> Tensor:
     return grids.flip(flips).transpose(1, 2) if symmetry & 4 else grids.flip(flips)
 
 
-def turn_pictures(pictures: Tensor, symmetry: int, arrows: int = BALANCED.stop // 2) -> Tensor:
+def turn_pictures(pictures: Tensor, symmetry: int, arrows: int = N_ARROWS) -> Tensor:
     """As `turn_grid`, and the arrows, which are the leading pairs of channels, turn with the grid."""
     xs, ys = slice(0, 2 * arrows, 2), slice(1, 2 * arrows, 2)
     turned = turn_grid(pictures, symmetry).contiguous()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.cloud import Cloud, NeighbourGraph, nearest, squared_lengths
+from sctwa._fields.cloud import Cloud, NeighbourGraph, nearest, squared_lengths, unit
 from sctwa._regime.classifier import Classifier, Reading
 from sctwa._regime.confirmation import ConfirmedLoop, LoopTester
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS, POINT, REGIMES, TRANSIENT, UNDETERMINED
@@ -12,6 +12,7 @@ from sctwa._regime.verdict import judge
 from sctwa._regime.windows import Window, tile
 
 CELLS_PER_GLANCE = 600
+FINE_SCALE, ONE_WAY = 4, 0.8
 ATTEMPTS = 4  # at confirming a loop among the same cells
 STRAY = 0.25  # in radii of the whole cloud: how far a few cells may lie from a region and still join it
 
@@ -21,6 +22,21 @@ class Region:
     cells: np.ndarray
     probabilities: np.ndarray
     reading: Reading | None = None  # of its cells alone, where that was part of finding it
+
+
+def _glance(classifier: Classifier, cloud: Cloud, windows: list[Window]) -> list[np.ndarray]:
+    """Probabilities for each window's cells. A small window whose arrows all point one way needs no network."""
+    directions = unit(cloud.velocities)
+    passing = [
+        w.scale >= FINE_SCALE and np.linalg.norm(directions.take(w.cells, axis=0).sum(axis=0)) > ONE_WAY * len(w.cells)
+        for w in windows
+    ]
+    unclear = [cloud[w.cells[:CELLS_PER_GLANCE]] for w, clear in zip(windows, passing, strict=True) if not clear]
+    readings, transient = iter(judge(classifier, unclear, thorough=False)), np.eye(len(REGIMES))[TRANSIENT]
+    return [
+        np.tile(transient, (len(w.cells), 1)) if clear else next(readings).at(cloud.positions.take(w.cells, axis=0))
+        for w, clear in zip(windows, passing, strict=True)
+    ]
 
 
 def _vote(n: int, windows: list[Window], opinions: list[np.ndarray]) -> np.ndarray:
@@ -65,8 +81,7 @@ def find_regions(classifier: Classifier, cloud: Cloud) -> tuple[list[Region], np
     """Regions that share out all the cells, and each cell's probabilities. Cells are in canonical order."""
     graph = NeighbourGraph(cloud.positions)
     windows = tile(cloud.positions, graph)
-    readings = judge(classifier, [cloud[w.cells[:CELLS_PER_GLANCE]] for w in windows], thorough=False)
-    opinions = [r.at(cloud.positions.take(w.cells, axis=0)) for w, r in zip(windows, readings, strict=True)]
+    opinions = _glance(classifier, cloud, windows)
     loops = _find_loops(LoopTester(classifier, cloud, graph), windows, opinions)
 
     probabilities = _vote(len(cloud), windows, opinions)

@@ -47,7 +47,7 @@ def load_network(weights: str | PathLike[str] | None, device: str, *kinds: type[
     path = SHIPPED / f"{kinds[0].__name__}.safetensors" if weights is None else Path(weights).resolve()
     if not path.is_file():
         raise FileNotFoundError(f"No weights at {path}. Make them with `sctwa train`, or pass weights=None.")
-    return _load(kinds, path, path.stat().st_mtime_ns, pick_device(device))
+    return _load(kinds, path, path.stat().st_mtime_ns, pick_device(device))  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=4)

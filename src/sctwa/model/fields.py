@@ -43,7 +43,9 @@ def classify_fields(
     `transient` (no attractor in sight) or `undetermined` (noise). `confidence` is its probability, and
     `p_cycle`, `p_point`, `p_cycle_point`, `p_point_point`, `p_transient` and `p_undetermined` sum to 1.
     """
-    fields = np.ma.filled(vectors.astype(float), np.nan) if np.ma.isMaskedArray(vectors) else np.asarray(vectors)  # type: ignore[union-attr]
+    fields = (
+        np.ma.filled(vectors.astype(float), np.nan) if isinstance(vectors, np.ma.MaskedArray) else np.asarray(vectors)
+    )
     if fields.dtype.kind not in "fiu":
         raise TypeError(f"`vectors` must hold real numbers, not {fields.dtype}. Stack dx/dt and dy/dt on a last axis.")
     if fields.ndim not in (3, 4) or fields.shape[-1] != 2 or min(fields.shape[-3:-1]) < COARSEST:

@@ -18,7 +18,7 @@ def literal(text: object) -> str:
 
 def draw_streamlines(ax: Axes, corners: np.ndarray, field: np.ndarray) -> None:
     """`field` is [y, x, 2] between a lower and an upper corner, and NaN where nothing is to be drawn."""
-    x, y = (np.linspace(*corners[:, axis], field.shape[1 - axis]) for axis in (0, 1))
+    x, y = (np.linspace(corners[0, axis], corners[1, axis], field.shape[1 - axis]) for axis in (0, 1))
     ax.streamplot(
         x,
         y,

@@ -40,7 +40,8 @@ def _corners(places: np.ndarray, trim: float = 0.02) -> np.ndarray:
 
 def _scatter(ax: Axes | None, adata: AnnData, rows: np.ndarray, places: np.ndarray, key: str, color: str) -> Axes:
     ax = plt.subplots(figsize=(7, 5), layout="constrained")[1] if ax is None else ax
-    scatter = partial(ax.scatter, *places.T, s=np.clip(45_000 / len(rows), 1.5, 50), lw=0, alpha=0.7, rasterized=True)
+    x, y = places.T
+    scatter = partial(ax.scatter, x, y, s=np.clip(45_000 / len(rows), 1.5, 50), lw=0, alpha=0.7, rasterized=True)
     if color == "regime":
         regimes = adata.obs[key].iloc[rows].astype("category").cat.remove_unused_categories().cat
         shades = [colours(adata, key)[name] for name in regimes.categories]
@@ -49,7 +50,10 @@ def _scatter(ax: Axes | None, adata: AnnData, rows: np.ndarray, places: np.ndarr
         ax.legend(marks, regimes.categories, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     else:
         name, top, label = SCALES[color]
-        values, scale = adata.obs[f"{key}_{color}"].to_numpy(float)[rows], plt.get_cmap(name).with_extremes(bad=LEFT_OUT)
+        values, scale = (
+            adata.obs[f"{key}_{color}"].to_numpy(float)[rows],
+            plt.get_cmap(name).with_extremes(bad=LEFT_OUT),
+        )
         ax.figure.colorbar(scatter(c=values, cmap=scale, vmin=0, vmax=top, plotnonfinite=True), ax=ax, label=label)
     return ax
 

@@ -154,7 +154,7 @@ class System:
         """
         if len(self.variables) != 2 or self.kind != "flow":
             raise ValueError("Only a flow of two variables has a lattice. Use sctwa.model.dynamic_regime(system).")
-        x, y = np.linspace(*self.box, resolution).T
+        x, y = np.linspace(self.box[0], self.box[1], resolution).T
         return self(np.stack(np.meshgrid(x, y), axis=-1)) / np.ptp(self.box, axis=0)
 
     def dynamics(self) -> Dynamics:

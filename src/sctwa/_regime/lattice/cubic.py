@@ -29,7 +29,7 @@ def _solve(matrix: np.ndarray, rhs: np.ndarray) -> None:
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _row_sums(
     u: np.ndarray, v: np.ndarray, x: np.ndarray, y: float, cubic: np.ndarray, first: bool, work: np.ndarray
-) -> tuple[float, float]:
+) -> tuple[np.float32, np.float32]:
     """Fill `work` with one row's weights and residuals. Return its sums of weight and of agreement."""
     one, tiny = np.float32(1), np.float32(1e-12)
     p, q = cubic[:TERMS], cubic[TERMS:]
@@ -119,7 +119,7 @@ def fit_cubic(field: np.ndarray, centre: np.ndarray, radius: float, measures: np
             if abs(y) < 1:
                 u, v = field[0, row, left:right], field[1, row, left:right]
                 weight, agreed = _row_sums(u, v, powers[1], y, cubic, iteration == 0, work)
-                mass, agreement = mass + weight, agreement + agreed
+                mass, agreement = mass + np.float64(weight), agreement + np.float64(agreed)
                 _add_moments(work, powers, y, moments)
         # Noisy directions average to short arrows, and would otherwise give short steps.
         gain = 1 / max(agreement / mass, 0.5)

@@ -57,7 +57,8 @@ def counterflow(rng: Generator, n: int) -> Scene:
 
 def wells(rng: Generator, n: int) -> Scene:
     """Two or three sinks whose basins meet."""
-    centres = np.exp(2j * np.pi * np.arange(count := rng.integers(2, 4)) / count) + 0.2 * normal(rng, count)
+    count = int(rng.integers(2, 4))
+    centres = np.exp(2j * np.pi * np.arange(count) / count) + 0.2 * normal(rng, count)
     z = rng.choice(centres, n, p=rng.dirichlet(np.full(count, 5.0))) + rng.uniform(0.08, 0.45) * normal(rng, n)
     offsets = z[:, None] - centres
     nearest = np.abs(offsets).argmin(axis=1)
@@ -119,7 +120,7 @@ def idle_tree(rng: Generator, n: int) -> Scene | None:
 def mosaic(rng: Generator, n: int) -> Scene | None:
     """Unrelated structures that touch or lie apart."""
     parts: list[Scene] = []
-    for size in _shares(rng, n, rng.integers(2, 5)):
+    for size in _shares(rng, n, int(rng.integers(2, 5))):
         if (cells := _pick(rng, _SINGLE)(rng, max(size, 12))) is None:
             return None
         cells = cells.moved(shift=-cells.z.mean())
@@ -173,8 +174,13 @@ _FLOWING: dict[Layout, float] = {
     counterflow: 0.5,
 }
 _SINGLE = _FLOWING | {idle_cloud: 7, idle_ring: 5, idle_tree: 3, idle_shape: 4}
-_ALL = _SINGLE | {leaking_loop: 10, partial(_with_streams, core=_NOT_LOOPS): 6, mosaic: 6, window: 20}
-_ALL[ring_about_a_core] = 1
+_ALL: dict[Layout, float] = _SINGLE | {
+    leaking_loop: 10,
+    partial(_with_streams, core=_NOT_LOOPS): 6,
+    mosaic: 6,
+    window: 20,
+    ring_about_a_core: 1,
+}
 
 
 def any_layout(rng: Generator, n: int) -> Scene | None:

@@ -67,7 +67,7 @@ def measure(rng: Generator, z: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, n
     if chance(rng, 0.4):
         v = v + rng.uniform(0, 0.45) * scale * smooth_field(rng, z, size * log_uniform(rng, 0.08, 0.5))
     if chance(rng, 0.15) and 60 < n < 900:
-        neighbours = _neighbours(z, rng.integers(3, min(30, n // 10)))
+        neighbours = _neighbours(z, int(rng.integers(3, min(30, n // 10))))
         v = v[neighbours].mean(axis=1)
         if chance(rng, 0.5):
             v = _along_neighbours(z, v, neighbours)

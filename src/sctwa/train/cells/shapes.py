@@ -205,7 +205,7 @@ def stream(rng: Generator, n: int, width: float, *, settles: bool = False) -> tu
     t = from_density(rng, _STEPS, density, n)
     speed = np.interp(t, _STEPS, density / density.mean()) ** -rng.uniform(-0.3, 1)
     across = width * np.exp(sometimes(rng, 0.6, 0, 0.5) * wave(rng, np.pi * t)) * _across(rng, n)
-    pull = sometimes(rng, 0.6, -0.1, 0.7) / width
+    pull = np.full(n, sometimes(rng, 0.6, -0.1, 0.7) / width)
     regime, along = np.full(n, TRANSIENT), np.zeros(n)
     if settles:
         arrived = rng.random(n) < rng.uniform(0.15, 0.8)

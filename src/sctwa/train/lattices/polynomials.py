@@ -39,7 +39,8 @@ def _at(c: np.ndarray, z: complex) -> complex:
 
 def evaluate(cubic: np.ndarray, z: np.ndarray) -> np.ndarray:
     xs, ys = ([1, w, w * w, w * w * w] for w in (z.real, z.imag))
-    return sum(c * (xs[a] * ys[b]) for c, a, b in zip(cubic, X_POWER, Y_POWER, strict=True) if c)
+    terms = (c * (xs[a] * ys[b]) for c, a, b in zip(cubic, X_POWER, Y_POWER, strict=True) if c)
+    return sum(terms, np.zeros_like(z))
 
 
 @njit(cache=True, error_model="numpy")
