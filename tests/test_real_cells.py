@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import groups
+from helpers import cells, groups
 
 import sctwa
 
@@ -74,6 +74,17 @@ def test_an_open_lineage_is_not_bent_into_a_loop_in_30_components(read):
     adata = read("pancreas_counts")
     sctwa.tl.dynamic_regime(adata, basis="pca")
     assert (adata.obs["regime"][adata.obs["clusters"].isin(ENDOCRINE)] == "cycle").mean() <= 0.02
+
+
+def test_parts_of_the_endocrine_stream_do_not_cycle_in_30_components(read):
+    adata = read("pancreas_counts")
+    stream = adata[~adata.obs["clusters"].isin(["Ductal", "Ngn3 low EP"])]
+    x, v = stream.obsm["X_pca"], stream.obsm["velocity_pca"]
+    balls = [np.argsort(np.linalg.norm(x - x[seed], axis=1))[: 100 + seed // 2] for seed in range(0, len(x), 4)]
+    parts = cells(
+        x[np.concatenate(balls)], v[np.concatenate(balls)], ball=np.repeat(range(len(balls)), list(map(len, balls)))
+    )
+    assert (groups(parts, "ball")["regime"] == "cycle").mean() <= 0.01
 
 
 def test_bases_agree_on_the_pancreas(read):

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,7 +53,7 @@ def _read(path: Path) -> "Data":
     if path.suffix not in readers:
         raise ValueError(f"Cannot read {path}. Give a file that ends in one of {list(readers)}.")
     try:
-        with mudata.set_options(pull_on_update=False):
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
             return readers[path.suffix](path)
     except (OSError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged, or is not a {path.suffix} file: {error}") from error

@@ -1,11 +1,14 @@
 """Gene-level velocities: reading them, and embedding them with scVelo."""
 
+from contextlib import redirect_stdout
 from functools import cached_property
+from io import StringIO
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_matrix
+from tqdm.auto import tqdm
 
 from sctwa._anndata.bases import dense
 
@@ -92,7 +95,10 @@ class GeneLayers:
                 "velocity_params": {"mode": self._adata.uns.get(f"{self._vkey}_params", {}).get("mode")},
             },
         )
-        scv.tl.velocity_graph(scratch, n_jobs=1, show_progress_bar=False)
-        scv.tl.velocity_embedding(scratch, basis="basis", autoscale=False)
+        # scVelo's own log would speak of keys that only the scratch object gets.
+        with tqdm(desc="Embedding velocities", total=2, leave=False) as progress, redirect_stdout(StringIO()):
+            scv.tl.velocity_graph(scratch, n_jobs=1, show_progress_bar=False)
+            progress.update()
+            scv.tl.velocity_embedding(scratch, basis="basis", autoscale=False)
         embedded[rows] = scratch.obsm["velocity_basis"]
         return embedded

@@ -6,7 +6,7 @@ import numpy as np
 
 from sctwa._fields.cloud import Cloud, NeighbourGraph, squared_lengths
 from sctwa._regime.classifier import Classifier, Reading
-from sctwa._regime.closure import drift
+from sctwa._regime.closure import drift, rides_a_stream
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS, REGIMES, UNDETERMINED
 from sctwa._regime.loop import Axis, find_axis, out_of_plane
 from sctwa._regime.verdict import judge
@@ -14,7 +14,6 @@ from sctwa._regime.view import MOST_CELLS, make_view
 from sctwa._regime.windows import surroundings
 
 FEWEST_HALVED = 200
-STEADY = 3.2  # a drift's mean over its spread round the loop
 
 
 @dataclass(frozen=True)
@@ -42,14 +41,14 @@ class LoopTester:
         steadily are halved along the drift, and a half that does not cycle is dropped.
         """
         [reading] = judge(self.classifier, [self.cloud[cells]])
-        if reading.regime != CYCLE:
+        if reading.probabilities[CYCLE] <= 0.5:
             return None
         if self.cloud.dimensions == 2 or len(cells) < FEWEST_HALVED:
             return cells, reading
-        own = self.cloud[cells]
-        steadiness, height = drift(own, self._axis(cells, reading).phase(own.positions))
-        if steadiness <= STEADY:
+        own, axis = self.cloud[cells], self._axis(cells, reading)
+        if not rides_a_stream(own, axis):
             return cells, reading
+        height = drift(own, axis.phase(own.positions))[1]
         low, high = (self._alone(np.sort(half)) for half in np.array_split(cells[np.argsort(height)], 2))
         if low is None or high is None:
             return low or high

@@ -79,7 +79,7 @@ def dynamic_regime(
         "groups": pd.DataFrame(
             {"regime": census.regime, **shares, "n_cells": n_starts}, pd.Index(["system"], name="group")
         ),
-        "attractors": pd.DataFrame(table, pd.Index(names, dtype=object, name="attractor")),
+        "attractors": pd.DataFrame(table, pd.Index(names, dtype=str, name="attractor")),
         "centres": np.nanmean(routes, axis=1),
         "routes": routes,
     }
