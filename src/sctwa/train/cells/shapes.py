@@ -163,11 +163,20 @@ def sink(rng: Generator, n: int) -> Scene:
     return scene(z, v, POINT)
 
 
+def stiffening_focus(rng: Generator, n: int) -> Scene:
+    """A focus that pulls ever harder further out. Only its centre tells it from a ring that pulls back."""
+    z = _spread_cloud(rng, n) + sometimes(rng, 0.3, 0, 0.3) * heading(rng)
+    x, y, power = np.abs(z.real), np.abs(z.imag), rng.uniform(1, 3)
+    reach = np.abs(z) ** power if chance(rng, 0.6) else x**power + rng.random() * y**power
+    pull = log_uniform(rng, 0.16, 1) + log_uniform(rng, 0.15, 2.5) * reach
+    return scene(z, 1j * z - pull * (z if chance(rng, 0.7) else 2j * z.imag), POINT)
+
+
 def spiral_arm(rng: Generator, n: int) -> Scene:
     """One track that winds in to a point where cells gather, or winds without ever gathering."""
     gathers = chance(rng, 0.5)
-    decay = rng.uniform(0.1, 0.8) if gathers else rng.uniform(0.11, 0.3)
-    length = rng.uniform(3, 6) / decay if gathers else rng.uniform(4.5, min(9, 1.4 / decay))
+    decay = log_uniform(rng, 0.1, 5) if gathers else rng.uniform(0.11, 0.3)
+    length = rng.uniform(3.3, 6) / decay if gathers else rng.uniform(4.5, min(9, 1.4 / decay))
     z = np.exp((1j - decay) * length * rng.random(n)) * 1.5
     if gathers:
         z = z * np.exp(1j * TURN * rng.integers(rng.integers(1, 4), size=n) / 3)
