@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import ortho_group
 
 import sctwa
+from sctwa._fields.frame import ranked
 from sctwa._fields.raster import COVERAGE, DENSITY, SIDE, rasterize
 
 seeds = st.integers(0, 2**31)
@@ -50,6 +51,11 @@ def test_a_few_far_cells_and_huge_arrows(seed, log_distance, log_length):
 def test_a_group_does_not_depend_on_the_others(tissue):
     alone = groups(tissue, "cell_type", mask_obs=tissue.obs["cell_type"] == "Fate A")
     pd.testing.assert_frame_equal(alone, groups(tissue, "cell_type").loc[["Fate A"]])
+
+
+@given(st.lists(st.integers(-5, 5), min_size=1, max_size=40))
+def test_ranked_agrees_with_sorting(values):
+    assert [ranked(np.array(values, float), rank) for rank in range(len(values))] == sorted(values)
 
 
 def test_the_grid_invents_nothing_where_there_are_no_cells():

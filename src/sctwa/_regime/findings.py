@@ -51,8 +51,8 @@ def weigh_genes(finding: Finding, cloud: Cloud, view: View, genes: Genes) -> Non
     places = view.locate(cloud.positions)
     rotation, flow = agreement(genes, places, ROTATION), agreement(genes, places, FLOW)
     finding.p_value, finding.p_value_flow = rotation.p_value(view.searched), flow.p_value(view.searched)
-    if finding.p_value <= CLEAR:
-        odds = finding.probabilities * np.where(np.arange(len(REGIMES)) == CYCLE, ROTATION_ODDS, 1)
+    odds = finding.probabilities * np.where(np.arange(len(REGIMES)) == CYCLE, ROTATION_ODDS, 1)
+    if finding.p_value <= CLEAR and odds[CYCLE] > odds.sum() / 2:
         finding.probabilities = odds / odds.sum()
     # The network has already allowed for the search of planes, so a verdict does not pay for it twice.
     if (rotation if finding.regime == CYCLE else flow).p_value() > SIGNIFICANT:

@@ -49,7 +49,13 @@ def draw_loop(ax: Axes, route: np.ndarray) -> None:
     ax.plot(*closed.T, color="black", linewidth=2, path_effects=HALO, zorder=4)
     along = np.cumsum(np.hypot(*np.diff(closed, axis=0).T))
     for k in np.searchsorted(along, along[-1] * (np.arange(3) + 0.5) / 3):
-        style = {"arrowstyle": "-|>", "mutation_scale": 20, "color": "black", "shrinkA": 0, "shrinkB": 0}
+        style = {
+            "arrowstyle": "-|>,head_length=0.7,head_width=0.22",
+            "mutation_scale": 18,
+            "color": "black",
+            "shrinkA": 0,
+            "shrinkB": 0,
+        }
         ax.annotate("", closed[k + 1], closed[k], arrowprops=style, zorder=5)
 
 
