@@ -9,6 +9,11 @@ def dense(matrix: object) -> np.ndarray:
     return np.ascontiguousarray(matrix.toarray() if issparse(matrix) else matrix, float)  # type: ignore[attr-defined]
 
 
+def finite_rows(values: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.isfinite(values @ np.ones(values.shape[1]))
+
+
 def position_key(adata: AnnData, basis: str) -> str | None:
     return next((key for key in (f"X_{basis}", basis) if key in adata.obsm), None)
 

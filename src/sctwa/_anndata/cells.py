@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._anndata.bases import choose_basis, coordinates, position_key
+from sctwa._anndata.bases import choose_basis, coordinates, finite_rows, position_key
 from sctwa._anndata.containers import Container, Mask
-from sctwa._anndata.gene_layers import GeneLayers, finite_rows
+from sctwa._anndata.gene_layers import GeneLayers
 from sctwa._fields.cloud import Cloud
 
 MOST_DIMENSIONS = 200

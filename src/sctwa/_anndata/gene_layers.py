@@ -10,15 +10,10 @@ from anndata import AnnData
 from scipy.sparse import csr_matrix
 from tqdm.auto import tqdm
 
-from sctwa._anndata.bases import dense
+from sctwa._anndata.bases import dense, finite_rows
 
 PROBED_CELLS = 512  # an unfitted gene is NaN in every cell
 NEIGHBOURS = 30
-
-
-def finite_rows(values: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.isfinite(values @ np.ones(values.shape[1]))
 
 
 class GeneLayers:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from sctwa._fields.cloud import squared_lengths
 from sctwa._fields.raster import clip_arrows
 
 CELLS_PER_DIMENSION = 8  # with fewer, a search finds rotation in any noise
 ROTATION_PLANES = 2
-WHOLE_PLANE = np.eye(2)
 FAINTEST = 1e-9  # share of the largest variance below which a direction is rounding error
 
 
@@ -14,8 +14,7 @@ def _without_far_cells(positions: np.ndarray) -> np.ndarray:
     near = np.ones(len(positions), bool)
     core = len(positions) - 1 - max(3, len(positions) // 16)
     for reach in (1, 1, 9):
-        offsets = positions - positions[near].mean(axis=0)
-        squared = np.einsum("ij,ij->i", offsets, offsets)
+        squared = squared_lengths(positions - positions[near].mean(axis=0))
         near = squared <= reach * np.partition(squared, core)[core]
     return near
 
@@ -27,7 +26,7 @@ def candidate_planes(positions: np.ndarray, velocities: np.ndarray) -> tuple[lis
     E|c|² + E|ċ|², with time scaled so that the two terms are alike: a Hermitian eigenproblem.
     """
     if positions.shape[1] == 2:
-        return [WHOLE_PLANE], 2
+        return [np.eye(2)], 2
     near = _without_far_cells(positions)
     x, v = positions[near] - positions[near].mean(axis=0), clip_arrows(velocities[near])
     variances, axes = np.linalg.eigh(x.T @ x / len(x))

@@ -10,7 +10,7 @@ MOST_CELLS = 600
 STEADY = 3.0  # a drift's mean over its spread round the loop
 MINOR, CLEAN_TURNING = 0.5, 0.63
 SHEER_FALL = 1.5  # in radii of the loop
-OPEN = 3.2  # closed loops score up to about 2.5, and open curves from about 4
+OPEN = 3.2  # closed loops score up to about 2.5, and most open curves 4 or more
 
 
 def _fall(sectors: list[Cloud]) -> float:
@@ -48,14 +48,13 @@ def _locking(phase: np.ndarray, height: np.ndarray) -> float:
     return (alike - by_chance) / (1 - by_chance)
 
 
-def _radius(cloud: Cloud, axis: Axis) -> float:
+def loop_radius(cloud: Cloud, axis: Axis) -> float:
     return out_of_plane(cloud.positions, np.arange(len(cloud)), axis.matrix)[1]
 
 
-def rides_a_stream(cloud: Cloud, axis: Axis) -> bool:
-    """Whether the loop is a minor part of the spread of cells that drift steadily."""
-    minor = _radius(cloud, axis) < MINOR * np.sqrt(cloud.positions.var(axis=0).sum())
-    return minor and drift(cloud, axis.phase(cloud.positions))[0] > STEADY
+def rides_a_stream(cloud: Cloud, radius: float, steadiness: float) -> bool:
+    """Whether a loop of this radius is a minor part of the spread of cells that drift steadily."""
+    return radius < MINOR * np.sqrt(cloud.positions.var(axis=0).sum()) and steadiness > STEADY
 
 
 def closes(cloud: Cloud, view: View, looping: np.ndarray) -> bool:
@@ -66,10 +65,11 @@ def closes(cloud: Cloud, view: View, looping: np.ndarray) -> bool:
     sectors = [cloud[cells] for cells in split_by(sector_of(phase), np.arange(len(cloud))) if len(cells)]
     if len(sectors) < SECTORS - 3 or len(cloud) <= 2 * SECTORS:
         return False
+    radius, (steadiness, height) = loop_radius(cloud, axis), drift(cloud, phase)
     # Some minor plane of any curved stream turns a little, so a loop on a stream must turn cleanly.
-    if rides_a_stream(cloud, axis) and axis.turning(cloud).mean() < CLEAN_TURNING:
+    if rides_a_stream(cloud, radius, steadiness) and axis.turning(cloud).mean() < CLEAN_TURNING:
         return False
-    fall, (steadiness, height) = _fall(sectors) / _radius(cloud, axis), drift(cloud, phase)
+    fall = _fall(sectors) / radius
     # Each sign of an open curve also occurs on closed loops, so it is their product that counts.
     openness = min(steadiness, 5) * (fall + 1.5 * _locking(phase, height))
     return bool(fall < SHEER_FALL and openness < OPEN)

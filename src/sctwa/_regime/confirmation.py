@@ -6,7 +6,7 @@ import numpy as np
 
 from sctwa._fields.cloud import Cloud, NeighbourGraph, squared_lengths
 from sctwa._regime.classifier import Classifier, Reading
-from sctwa._regime.closure import drift, rides_a_stream
+from sctwa._regime.closure import drift, loop_radius, rides_a_stream
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS, REGIMES, UNDETERMINED
 from sctwa._regime.loop import Axis, find_axis, out_of_plane
 from sctwa._regime.verdict import judge
@@ -46,9 +46,9 @@ class LoopTester:
         if self.cloud.dimensions == 2 or len(cells) < FEWEST_HALVED:
             return cells, reading
         own, axis = self.cloud[cells], self._axis(cells, reading)
-        if not rides_a_stream(own, axis):
+        steadiness, height = drift(own, axis.phase(own.positions))
+        if not rides_a_stream(own, loop_radius(own, axis), steadiness):
             return cells, reading
-        height = drift(own, axis.phase(own.positions))[1]
         low, high = (self._alone(np.sort(half)) for half in np.array_split(cells[np.argsort(height)], 2))
         if low is None or high is None:
             return low or high

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from sctwa._fields.frame import FLATTEST, fit_frame
-from sctwa._fields.planes import WHOLE_PLANE
 from sctwa._fields.raster import rasterize
 
 N_CONTEXT = 2
@@ -45,10 +44,4 @@ def make_view(positions: np.ndarray, velocities: np.ndarray, plane: np.ndarray, 
     n = len(positions)
     # The second entry is about the rotation that a search finds in pure noise.
     context = np.array([np.log(n / 200) / 2, 3 * np.sqrt((searched - 2) / n)], np.float32)
-    return View(
-        origin if plane is WHOLE_PLANE else plane @ np.linalg.solve(plane.T @ plane, origin),
-        plane @ matrix,
-        picture,
-        context,
-        searched,
-    )
+    return View(plane @ np.linalg.solve(plane.T @ plane, origin), plane @ matrix, picture, context, searched)

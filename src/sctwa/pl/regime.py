@@ -11,9 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from sctwa._anndata.bases import coordinates, position_key
+from sctwa._anndata.bases import coordinates, finite_rows, position_key
 from sctwa._anndata.containers import Container, Data
-from sctwa._anndata.gene_layers import finite_rows
 from sctwa._anndata.results import colours, read_result
 from sctwa.pl.drawing import draw_attractors, draw_streamlines, literal, mean_flow
 
