@@ -31,7 +31,7 @@ def test_field_and_jacobian_against_closed_forms(x, y, value):
 
 def test_changing_a_parameter_compiles_nothing():
     system = systems.selkov()
-    assert system.with_params(a=0.1).dynamics().rate is system.dynamics().rate is systems.selkov(b=1).dynamics().rate
+    assert system.with_params(a=0.1).dynamics().tape is system.dynamics().tape is systems.selkov(b=1).dynamics().tape
     assert copy.deepcopy(system).analytic_regime == "cycle"
 
 

@@ -12,6 +12,8 @@ from sctwa._anndata.containers import Container
 FORMAT = 1
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 REGIME_COLOURS = {"cycle": "#D55E00", "point": "#0072B2", "transient": "#009E73", "undetermined": "#BBBBBB"}
+# The same, and then the darker of Tol's muted colours.
+DISTINCT_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#117733", "#AA4499", "#44AA99")
 
 
 def _is_ours(entry: object) -> bool:
@@ -32,22 +34,22 @@ def check_key(container: Container, key: str, companion: str) -> None:
         container.rows_in_parent()
 
 
-def colours(adata: AnnData, key: str) -> dict[str, str]:
-    """The colour of each regime: the user's where they have set one."""
+def colours(adata: AnnData, key: str, defaults: Mapping[str, str] = REGIME_COLOURS) -> dict[str, str]:
+    """The colour of each category of a column: the user's where they have set one."""
     stored = adata.uns.get(f"{key}_colors", ())
     column = adata.obs.get(key)
     names = column.cat.categories if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype) else ()
-    return REGIME_COLOURS | (dict(zip(names, stored, strict=True)) if len(names) == len(stored) else {})
+    return dict(defaults) | (dict(zip(names, stored, strict=True)) if len(names) == len(stored) else {})
 
 
-def write_result(container: Container, key: str, columns: Mapping[str, Any], entry: Mapping[str, Any]) -> None:
-    """Write `obs` columns, the first of which holds the regimes, and `uns[key]`."""
+def write_result(container: Container, key: str, columns: Mapping[str, Any], entry: Mapping[str, Any], palettes: Mapping[str, Mapping[str, str]]) -> None:
+    """Write `obs` columns, the palettes of some of them, and `uns[key]`."""
     adata = container.adata
-    palette = colours(adata, key)
     for name, values in columns.items():
         adata.obs[name] = values
     adata.uns[key] = {"format": FORMAT, **entry}
-    adata.uns[f"{key}_colors"] = np.array([palette[name] for name in columns[key].categories])
+    for name, palette in palettes.items():
+        adata.uns[f"{name}_colors"] = np.array([palette[category] for category in columns[name].categories], "U")
     if container.mod is not None:
         source = np.full(container.data.n_obs, -1)
         source[container.rows_in_parent()] = np.arange(adata.n_obs)

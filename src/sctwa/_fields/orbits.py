@@ -3,21 +3,33 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.integrate import ODEintWarning, odeint
 from scipy.stats import qmc
+from tqdm.auto import tqdm
+
+from sctwa._fields.stepping import follow
+from sctwa._fields.tape import Tape
+from sctwa._fields.threads import in_threads
 
 FAR_AWAY = 1e4  # in widths of the box
+SUCCESS = "Integration successful."
 
 
 @dataclass(frozen=True)
 class Dynamics:
-    """A right-hand side `rate(state, time, values)`, its Jacobian, and the box in which it is studied."""
+    """A right-hand side, its Jacobian, and the box in which it is studied.
+
+    `rate(state, time, values)` takes one state, and `field` many. A Python function has no `tape`.
+    """
 
     rate: Callable[[np.ndarray, float, np.ndarray], np.ndarray]
     values: np.ndarray
+    field: Callable[[np.ndarray], np.ndarray]
     jacobian: Callable[[np.ndarray], np.ndarray]
+    tape: Tape | None
     low: np.ndarray
     high: np.ndarray
 
@@ -52,9 +64,44 @@ class Dynamics:
                 mxstep=20_000,
                 full_output=True,
             )
-        if report["message"] == "Integration successful.":
+        if report["message"] == SUCCESS:
             return path
         return path[: 1 + np.argmin(report["tcur"] >= times[1:])]
+
+    @cached_property
+    def floor(self) -> np.ndarray:
+        """Zero for each variable that is bounded there, and below which the field is undefined. Else −∞."""
+        middle = (self.low + self.high) / 2
+        with np.errstate(all="ignore"):
+            below = self.field(np.where(np.eye(len(middle), dtype=bool), -1e-3 * self.widths, middle))
+        return np.where((self.low == 0) & np.isnan(below).any(axis=1), 0, -np.inf)
+
+    def flow_all(
+        self, starts: np.ndarray, interval: float, times: int, *, error: float, reach: float, most_steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each start's states after 1 to `times` intervals, and the steps that it took: NaN beyond `most_steps`.
+
+        A step errs by `error`, and an orbit stops at `reach` outside the box, both in widths of the box.
+        """
+        paths, effort = np.empty((len(starts), times, starts.shape[1])), np.zeros(len(starts))
+        walls = self.low - reach * self.widths, self.high + reach * self.widths
+        if self.tape is not None:
+            limits = np.array([error * self.widths, self.floor, *walls])
+            rows = (np.require(starts, float, "CW"), paths, effort)
+            in_threads(follow, rows, self.tape, self.values, float(interval), limits, most_steps, grain=2048 // times + 1)
+            return paths, effort
+
+        def rate(state: np.ndarray, time: float) -> np.ndarray:
+            effort[row] += 1 / 6
+            inside = ((walls[0] <= state) & (state <= walls[1])).all()
+            return self.rate(np.maximum(state, self.floor), time, self.values) if inside else np.zeros_like(state)
+
+        moments, allowed = interval * np.arange(times + 1), 0.1 * error * self.widths
+        with warnings.catch_warnings(action="ignore", category=ODEintWarning), np.errstate(all="ignore"):
+            for row in tqdm(range(len(starts)), desc="Following orbits", delay=3, leave=False):
+                path, report = odeint(rate, starts[row], moments, rtol=1e-12, atol=allowed, mxstep=most_steps, full_output=True)
+                paths[row] = path[1:] if report["message"] == SUCCESS else np.nan
+        return paths, effort
 
     def iterate(self, start: np.ndarray, steps: int) -> np.ndarray:
         """The start and its images under a map."""

@@ -5,11 +5,12 @@ import pandas as pd
 from anndata import AnnData
 
 from sctwa._anndata.containers import Container
-from sctwa._anndata.results import write_result
+from sctwa._anndata.results import REGIME_COLOURS, write_result
 from sctwa._anndata.states import states_to_anndata
 from sctwa._regime.equations.attractors import ESCAPED, ROUTE_POINTS, UNRESOLVED
 from sctwa._regime.equations.census import take_census
-from sctwa._regime.labels import REGIMES, number_names
+from sctwa._names import number_names
+from sctwa._regime.labels import REGIMES
 from sctwa.systems import System
 
 
@@ -86,5 +87,5 @@ def dynamic_regime(
     if system.kind == "flow" and len(system.variables) == 2:
         with np.errstate(all="ignore"):
             entry["field"] = (system.lattice(48) * np.ptp(system.box, axis=0)).astype(np.float32)
-    write_result(Container.of(adata, None), key_added, columns, entry)
+    write_result(Container.of(adata, None), key_added, columns, entry, {key_added: REGIME_COLOURS})
     return adata

@@ -1,7 +1,10 @@
 """Systems of equations, and a catalogue of named ones."""
 
 from sctwa.systems.catalogue import (
+    budworm,
     bz_reaction,
+    leslie,
+    leslie3,
     lienard_polynomial,
     lienard_sigmoid,
     repressilator,
@@ -16,7 +19,10 @@ from sctwa.systems.system import System
 
 __all__ = [
     "System",
+    "budworm",
     "bz_reaction",
+    "leslie",
+    "leslie3",
     "lienard_polynomial",
     "lienard_sigmoid",
     "repressilator",

@@ -126,3 +126,34 @@ def toggle_switch(alpha: float = 3.0, n: float = 2.0) -> System:
     equations = {"x": "alpha/(1 + abs(y)**n) - x", "y": "alpha/(1 + abs(x)**n) - y"}
     bounds = dict.fromkeys(equations, (0.0, max(4.0, alpha + 1)))
     return System(equations, {"alpha": alpha, "n": n}, bounds, known_regime=_toggle_regime)
+
+
+def _budworm_regime(r: float, q: float) -> str | None:
+    if min(r, q) <= 0:
+        return None
+    # The discriminant of r(1 − u/q)(1 + u²) − u, a cubic whose real roots are all positive.
+    a, b, c, d = -r / q, r, -r / q - 1, r
+    three = 18 * a * b * c * d - 4 * b**3 * d + (b * c) ** 2 - 4 * a * c**3 - 27 * (a * d) ** 2 > 0
+    return "point+point" if three else "point"
+
+
+def budworm(r: float = 0.535, q: float = 7.5) -> System:
+    """Spruce budworms, eaten by birds (Ludwig, Jones and Holling 1978). A refuge and an outbreak can coexist."""
+    equations = {"u": "r*u*(1 - u/q) - u**2/(1 + u**2)"}
+    return System(equations, {"r": r, "q": q}, {"u": (0, max(10.0, q))}, known_regime=_budworm_regime)
+
+
+def leslie(theta1: float = 19.6, theta2: float = 23.68, p: float = 0.7) -> System:
+    """Leslie's map of two generations, whose fertilities θ fall with crowding. A share `p` survives to the second."""
+    young = np.ceil(3.8 * max(theta1, theta2))  # no image exceeds 10θ/e
+    equations = {"x": "(theta1*x + theta2*y)*exp(-0.1*(x + y))", "y": "p*x"}
+    bounds = {"x": (-0.001, young), "y": (-0.001, np.ceil(1.1 * p * young))}
+    return System(equations, {"theta1": theta1, "theta2": theta2, "p": p}, bounds, "map")
+
+
+def leslie3(theta1: float = 19.6, theta2: float = 23.68, theta3: float = 23.68, p: float = 0.7) -> System:
+    """Leslie's map of three generations."""
+    young = np.ceil(3.8 * max(theta1, theta2, theta3))
+    equations = {"x": "(theta1*x + theta2*y + theta3*z)*exp(-0.1*(x + y + z))", "y": "p*x", "z": "p*y"}
+    bounds = {name: (-0.001, np.ceil((1.1 * p) ** k * young)) for k, name in enumerate(equations)}
+    return System(equations, {"theta1": theta1, "theta2": theta2, "theta3": theta3, "p": p}, bounds, "map")

@@ -159,4 +159,11 @@ class System:
 
     def dynamics(self) -> Dynamics:
         """The system as the numerical methods take it."""
-        return Dynamics(self._form.rate, self._values, self.jacobian, *self.box)
+        return Dynamics(self._form.rate, self._values, self, self.jacobian, self._form.tape, *self.box)
+
+
+def check_system(system: object) -> None:
+    if not isinstance(system, System):
+        raise TypeError(
+            f"Expected a System, not {type(system).__name__}. Wrap equations or a function in sctwa.System."
+        )

@@ -1,6 +1,5 @@
 """Questions about cells. Each tool writes its answer to the object that it is given."""
 
-from sctwa.tl.agreement import compare_bases
-from sctwa.tl.regime import dynamic_regime
+import lazy_loader
 
-__all__ = ["compare_bases", "dynamic_regime"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

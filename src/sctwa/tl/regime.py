@@ -8,7 +8,7 @@ import pandas as pd
 
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
-from sctwa._anndata.results import check_key, write_result
+from sctwa._anndata.results import check_key, colours, write_result
 from sctwa._fields.raster import COVERAGE, DENSITY, SIDE
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.findings import Finding
@@ -151,7 +151,7 @@ def dynamic_regime(
         **_geometry(named.findings, cells.cloud.dimensions),
     }
     container = container.copy() if copy else container
-    write_result(container, key_added, columns, entry)
+    write_result(container, key_added, columns, entry, {key_added: colours(container.adata, key_added)})
     if cells.embedded_here:
         container.adata.obsm[f"{key_added}_velocity"] = cells.cloud.velocities
     return container.data if copy else None

@@ -5,14 +5,11 @@ import numpy as np
 from sctwa._regime.equations.attractors import Census
 from sctwa._regime.equations.flows import flow_census
 from sctwa._regime.equations.maps import map_census
-from sctwa.systems import System
+from sctwa.systems.system import System, check_system
 
 
 def take_census(system: System, n_starts: int, rng: np.random.Generator) -> Census:
-    if not isinstance(system, System):
-        raise TypeError(
-            f"Expected a System, not {type(system).__name__}. Wrap equations or a function in sctwa.System."
-        )
+    check_system(system)
     if n_starts < 1:
         raise ValueError(f"n_starts must be at least 1, not {n_starts}.")
     dynamics = system.dynamics()

@@ -1,0 +1,35 @@
+"""Where a Morse graph is stored, and its colours."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle
+
+from anndata import AnnData
+
+from sctwa._anndata.results import DISTINCT_COLOURS, colours
+
+NO_ATTRACTOR = {"escaped": "#8C8C8C", "undecided": "#FFFFFF"}
+
+
+@dataclass(frozen=True)
+class MorseKeys:
+    graph: str
+
+    def named(self, ending: str) -> str:
+        return f"{str(self.graph).removesuffix('_graph')}_{ending}"
+
+    @property
+    def set(self) -> str:
+        return self.named("set")
+
+    @property
+    def basin(self) -> str:
+        return self.named("basin")
+
+    def palette(self, adata: AnnData, names: Sequence[str]) -> dict[str, str]:
+        """Attractors are listed last, and take the first colours."""
+        ours = dict(zip(list(names)[::-1], cycle(DISTINCT_COLOURS), strict=False))
+        return colours(adata, self.set, NO_ATTRACTOR | ours)
+
+    def palettes(self, adata: AnnData, names: Sequence[str]) -> dict[str, dict[str, str]]:
+        return dict.fromkeys((self.set, self.basin), self.palette(adata, names))

@@ -1,0 +1,24 @@
+"""Sharing a compiled loop among threads."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+import numpy as np
+
+SHARES_PER_THREAD = 4  # rows differ in cost
+
+
+def in_threads(kernel: Callable[..., Any], rows: Sequence[np.ndarray], *shared: Any, grain: int) -> None:
+    """Call `kernel(*rows, *shared)` on slices of `rows`, each of at least `grain`, in as many threads as numba may use.
+
+    Unlike `numba.prange`, this is safe to call from several threads at once, as dask's workers do.
+    """
+    count = len(rows[0])
+    if count < 2 * grain or (threads := numba.get_num_threads()) == 1:
+        kernel(*rows, *shared)
+        return
+    cuts = np.linspace(0, count, min(count // grain, SHARES_PER_THREAD * threads) + 1).astype(int)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda a, b: kernel(*(array[a:b] for array in rows), *shared), cuts, cuts[1:]))

@@ -1,0 +1,145 @@
+"""Where each box goes: proved by interval arithmetic, or sampled at its corners."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numba import njit
+
+from sctwa._fields.intervals import enclose
+from sctwa._fields.tape import Tape
+from sctwa._fields.threads import in_threads
+from sctwa._morse.graph import INSIDE, NOT_FINITE, OUTSIDE, PARTLY_OUT, Images
+from sctwa._morse.grid import Grid, indices_of
+
+BLOCK = 4096  # boxes whose real bounds are held at a time
+MOST_AT_ONCE = 2**20  # boxes whose corners are followed together
+
+
+class BoxMap(Protocol):
+    @property
+    def fewest_boxes(self) -> int:
+        """Refinement starts from a grid with no fewer."""
+
+    def images(self, grid: Grid, boxes: np.ndarray, *, scouting: bool = False) -> Images:
+        """A `scouting` image, on a coarse grid, is to hold the images of the box's parts on finer ones."""
+
+    def drifts(self, grid: Grid, boxes: np.ndarray) -> np.ndarray:
+        """For each box and axis, +1 or −1 if all of the box moves that way, else 0."""
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _cover(bounds: np.ndarray, rectangles: np.ndarray, status: np.ndarray, frame: np.ndarray, shape: np.ndarray) -> None:
+    """The closed boxes that meet each real rectangle. The rows of `frame` are the grid's low, high and step."""
+    for i in range(len(bounds)):
+        status[i] = INSIDE
+    for k in range(len(shape)):
+        low, scale, last = frame[0, k], 1 / frame[2, k], shape[k] - 1.0
+        slack = 1e-9 + 2e-15 * max(abs(low), abs(frame[1, k])) * scale  # more than this arithmetic can err by
+        top = (frame[1, k] - low) * scale
+        for i in range(len(bounds)):
+            a, b = (bounds[i, 0, k] - low) * scale, (bounds[i, 1, k] - low) * scale
+            if not b - a < np.inf:
+                status[i] = NOT_FINITE
+            elif b < -slack or a > top + slack:
+                status[i] = max(status[i], OUTSIDE)
+            elif a < -slack or b > top + slack:
+                status[i] = max(status[i], PARTLY_OUT)
+            rectangles[i, 0, k], rectangles[i, 1, k] = min(max(0.0, a - slack), last), min(max(0.0, b + slack), last)
+    for i in range(len(bounds)):
+        for k in range(len(shape) if status[i] == NOT_FINITE else 0):
+            rectangles[i, 0, k], rectangles[i, 1, k] = 0, shape[k] - 1
+
+
+def _frame(grid: Grid) -> np.ndarray:
+    return np.array([grid.low, grid.high, grid.step])
+
+
+@njit(cache=True, nogil=True)
+def _enclosed_images(
+    boxes: np.ndarray,
+    rectangles: np.ndarray,
+    status: np.ndarray,
+    frame: np.ndarray,
+    shape: np.ndarray,
+    tape: Tape,
+    ranges: np.ndarray,
+) -> None:
+    for start in range(0, len(boxes), BLOCK):
+        end = start + BLOCK
+        indices = indices_of(boxes[start:end], shape)
+        bounds = np.empty((len(indices), 2, len(shape)))
+        for k in range(len(shape)):
+            low, high, step = frame[0, k], frame[1, k], frame[2, k]
+            for i in range(len(indices)):
+                bounds[i, 0, k] = low + indices[i, k] * step
+                bounds[i, 1, k] = low + (indices[i, k] + 1) * step if indices[i, k] + 1 < shape[k] else high
+        _cover(enclose(bounds, tape, ranges), rectangles[start:end], status[start:end], frame, shape)
+
+
+@dataclass(frozen=True)
+class EnclosedMap:
+    """Rigorous for all parameter values between the two rows of `ranges`. Smaller boxes have smaller images."""
+
+    tape: Tape
+    ranges: np.ndarray
+    fewest_boxes = 1024
+
+    def images(self, grid: Grid, boxes: np.ndarray, *, scouting: bool = False) -> Images:
+        images = Images.empty(len(boxes), len(grid.shape))
+        in_threads(_enclosed_images, (boxes, *images), _frame(grid), grid.shape, self.tape, self.ranges, grain=16_384)
+        return images
+
+    def drifts(self, grid: Grid, boxes: np.ndarray) -> np.ndarray:
+        return np.zeros((len(boxes), len(grid.shape)), np.int8)
+
+
+@njit(cache=True, nogil=True)
+def _hulls(values: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    bounds = np.empty((len(corners), 2, values.shape[1]))
+    for i in range(len(corners)):
+        for k in range(values.shape[1]):
+            low, high, total = np.inf, -np.inf, 0.0
+            for corner in range(corners.shape[1]):
+                value = values[corners[i, corner], k]
+                low, high, total = min(low, value), max(high, value), total + value
+            bounds[i, 0, k], bounds[i, 1, k] = (np.nan, np.nan) if np.isnan(total) else (low, high)
+    return bounds
+
+
+def hull_images(grid: Grid, ends: np.ndarray, corners: np.ndarray, margins: np.ndarray | None = None) -> Images:
+    """The images of boxes whose `corners` go to these `ends`, each widened by its margin."""
+    bounds, images = _hulls(ends, corners), Images.empty(len(corners), len(grid.shape))
+    if margins is not None:
+        bounds[:, 0] -= margins
+        bounds[:, 1] += margins
+    _cover(bounds, *images, _frame(grid), grid.shape)
+    return images
+
+
+@dataclass(frozen=True)
+class SampledMap:
+    """Each box goes to the rectangle round the images of its corners, by `advance(states, grid)`.
+
+    That encloses the map's multilinear interpolant, which errs by the square of a box's size.
+    """
+
+    advance: Callable[[np.ndarray, Grid], np.ndarray]
+    fewest_boxes = 2**15
+
+    def images(self, grid: Grid, boxes: np.ndarray, *, scouting: bool = False) -> Images:
+        parts = []
+        for start in range(0, max(len(boxes), 1), MOST_AT_ONCE):
+            corners = grid.corners(boxes[start : start + MOST_AT_ONCE])
+            ends = self.advance(corners.states(), grid)
+            # Between its corners a coarse box may bulge, the more the more it is stretched.
+            margins = 0.25 * (np.ptp(_hulls(ends, corners.of_boxes), axis=1) + grid.step) if scouting else None
+            parts.append(hull_images(grid, ends, corners.of_boxes, margins))
+        return parts[0] if len(parts) == 1 else Images(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def drifts(self, grid: Grid, boxes: np.ndarray) -> np.ndarray:
+        corners = grid.corners(boxes)
+        states = corners.states()
+        low, high = _hulls(self.advance(states, grid) - states, corners.of_boxes).swapaxes(0, 1)
+        return (low > high - low).astype(np.int8) - (high < low - high)

@@ -1,0 +1,1 @@
+"""The Conley index of a set of boxes."""

@@ -1,0 +1,131 @@
+"""The Morse sets of a box map, and their order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from sctwa._fields.cloud import split_by
+from sctwa._morse.box_maps import BoxMap
+from sctwa._morse.graph import BITS, ESCAPE, NOT_FINITE, BoxGraph, Images
+from sctwa._morse.grid import Grid
+
+MORE_BISECTIONS = 10  # of one axis each
+MOST_BISECTED = 10_000  # a set that is or becomes larger is taken to be real
+MOST_SETS = 2000
+ESCAPED, UNDECIDED = -1, -2
+NO_BOXES = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """`sets` holds places in `graph.boxes`. No set leads to a later one."""
+
+    graph: BoxGraph
+    sets: list[np.ndarray]
+    closed: np.ndarray  # whether a set leads to no other box in the grid
+    leads: np.ndarray  # [i, j]: whether set i leads to another set j
+    escapes: np.ndarray  # whether orbits from a set may leave the grid before they are in another closed set
+    basins: np.ndarray  # for each box that was asked about, the only closed set that it leads to, `ESCAPED` or `UNDECIDED`
+    n_pruned: int
+
+    def sets_of(self, boxes: np.ndarray) -> np.ndarray:
+        """The set of each box of the graph, or −1."""
+        components = self.graph.components
+        numbers = np.full(len(components.closed) + 1, -1, np.int16)
+        numbers[components.recurrent[[places[0] for places in self.sets]]] = range(len(self.sets))
+        return numbers[components.recurrent[self.graph.places(boxes)]]
+
+
+def _finite_images(box_map: BoxMap, grid: Grid, boxes: np.ndarray) -> Images:
+    images = box_map.images(grid, boxes)
+    if images.status.max(initial=0) == NOT_FINITE:
+        low = grid.centres(boxes[[images.status.argmax()]])[0] - grid.step / 2
+        box = " × ".join(f"[{a:.6g}, {b:.6g}]" for a, b in zip(low, low + grid.step, strict=True))
+        raise ValueError(
+            f"The image of the box {box} is not finite. Narrow the bounds to where the equations are defined; "
+            "or, if they are defined there, raise the resolution, or for a stiff flow pass a shorter tau=."
+        )
+    return images
+
+
+def _candidates(box_map: BoxMap, grid: Grid) -> np.ndarray:
+    """The boxes that coarser grids do not show to be transient."""
+    grids = [grid]
+    while grids[0].coarser().count >= box_map.fewest_boxes:
+        grids.insert(0, grids[0].coarser())
+    boxes = np.arange(grids[0].count)
+    for coarse, fine in tqdm(list(zip(grids, grids[1:], strict=False)), desc="Refining", delay=3, leave=False):
+        graph = BoxGraph(coarse, boxes, box_map.images(coarse, boxes, scouting=True))
+        boxes, _ = coarse.children(boxes[graph.components.recurrent >= 0], fine)
+    return boxes
+
+
+def _survivors(box_map: BoxMap, grid: Grid, boxes: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
+    """Which of `count` sets still hold recurrent boxes on much finer grids."""
+    survives, pieces = np.zeros(count, bool), owners
+    for _ in range(-(-MORE_BISECTIONS // len(grid.shape))):
+        survives[owners[np.bincount(pieces)[pieces] > MOST_BISECTED]] = True
+        # No orbit stays for ever in a piece that moves one way along an axis.
+        keep = ~survives[owners]
+        boxes, owners, pieces = boxes[keep], owners[keep], pieces[keep]
+        if len(boxes) == 0:
+            return survives
+        sizes, moves = np.bincount(pieces), [np.bincount(pieces, axis) for axis in box_map.drifts(grid, boxes).T]
+        keep = (np.abs(moves).max(axis=0) < sizes)[pieces]
+        finer = grid.finer()
+        boxes, parents = grid.children(boxes[keep], finer)
+        grid, pieces = finer, BoxGraph(finer, boxes, box_map.images(finer, boxes)).components.recurrent
+        kept = pieces >= 0
+        boxes, owners, pieces = boxes[kept], owners[keep][parents[kept]], pieces[kept]
+    survives[owners] = True
+    return survives
+
+
+def _order(graph: BoxGraph, kept: np.ndarray, firsts: list[int], watched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the `kept` components leads to which, and the basins of the boxes at the `watched` places."""
+    leads, basins = np.zeros((len(kept), len(kept)), bool), np.full(len(watched), ESCAPED, np.int16)
+    for start in range(0, len(kept), BITS):
+        chosen = np.arange(start, min(start + BITS, len(kept)))
+        if kept[chosen[-1]] < BITS:
+            bits, marks = 1 << kept[chosen], graph.components.marks
+        else:
+            bits, assigned = 1 << (chosen - start), np.zeros(kept[-1] + 1, np.int64)
+            assigned[kept[chosen]] = bits
+            marks = graph.search(assigned).marks
+        leads[:, chosen], marks = marks[firsts][:, None] & bits, marks[watched]
+        for k, bit in zip(chosen, bits.tolist(), strict=True):
+            if graph.components.closed[kept[k]]:
+                alone = (basins == ESCAPED) & (marks & ESCAPE == 0)
+                np.putmask(basins, marks & bit, np.where(alone, np.int16(k), np.int16(UNDECIDED)))
+    np.fill_diagonal(leads, False)
+    return leads, basins
+
+
+def decompose(box_map: BoxMap, grid: Grid, *, prune: bool, watched: np.ndarray = NO_BOXES) -> Decomposition:
+    """Only boxes that may be recurrent, those whose basins are `watched`, and what they lead to are ever mapped."""
+    roots = [watched] if len(watched) == grid.count else [_candidates(box_map, grid), watched]
+    with tqdm(desc="Mapping boxes", unit=" boxes", unit_scale=True, delay=3, leave=False) as progress:
+
+        def images_of(boxes: np.ndarray) -> Images:
+            progress.update(len(boxes))
+            return _finite_images(box_map, grid, boxes)
+
+        graph = BoxGraph.reached_from(grid, roots, images_of)
+    recurrent, closed, escapes, _ = graph.components
+    places = np.flatnonzero(recurrent >= 0)
+    owners, real = recurrent[places], np.ones(len(closed), bool)
+    if prune:
+        # A set that nothing leaves holds an attractor, and needs no test.
+        real = closed & ~escapes
+        doubted = ~real[owners]
+        real |= _survivors(box_map, grid, graph.boxes[places[doubted]], owners[doubted], len(closed))
+    if real.sum() > MOST_SETS:
+        raise ValueError(
+            f"There are {real.sum()} Morse sets, and the limit is {MOST_SETS}. "
+            f"{'Narrow the bounds' if prune else 'Pass prune=True'}, or lower the resolution."
+        )
+    kept = real[owners]
+    sets = split_by((np.cumsum(real) - 1)[owners[kept]], places[kept]) if real.any() else []
+    leads, basins = _order(graph, np.flatnonzero(real), [s[0] for s in sets], graph.places(watched))
+    return Decomposition(graph, sets, closed[real], leads, escapes[real], basins, int(np.sum(~real)))

@@ -1,0 +1,85 @@
+"""The Morse graph of a system of equations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sctwa._fields.orbits import Dynamics
+from sctwa._morse.box_maps import BoxMap, EnclosedMap, SampledMap
+from sctwa._morse.conley.index import Index, conley_index
+from sctwa._morse.decomposition import NO_BOXES, Decomposition, decompose
+from sctwa._morse.description import Describer, Description, Motion
+from sctwa._morse.grid import Grid
+from sctwa._morse.horizon import choose_horizon
+from sctwa._morse.limits import checked_shape
+from sctwa.systems import System
+
+Intervals = Mapping[str, tuple[float, float]]
+
+
+def _ranges(system: System, intervals: Intervals) -> np.ndarray:
+    """The least and the greatest value of each parameter."""
+    if intervals and (system.kind == "flow" or not system.equations):
+        raise ValueError("Only a map written as equations can have intervals=. Use system.with_params for one value.")
+    if any(np.shape(ends) != (2,) or not ends[0] <= ends[1] for ends in intervals.values()):
+        raise ValueError(f"Each of the intervals must be (low, high), with low <= high; not {intervals!r}.")
+    corners = (system.with_params(**{name: ends[k] for name, ends in intervals.items()}) for k in (0, 1))
+    return np.array([list(corner.params.values()) for corner in corners], float)
+
+
+def _map_motion(dynamics: Dynamics) -> Motion:
+    def paths(states: np.ndarray, times: int) -> np.ndarray:
+        out = np.empty((len(states), times, states.shape[1]))
+        for time in range(times):
+            out[:, time] = states = dynamics.field(states)
+        return out
+
+    return Motion(lambda states: dynamics.field(states) - states, paths, discrete=True)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A system on a grid. `tau` is NaN for a map."""
+
+    grid: Grid
+    box_map: BoxMap
+    motion: Motion
+    tau: float
+
+    @classmethod
+    def of(cls, system: System, resolution: object, tau: float | None = None, intervals: Intervals | None = None) -> "Problem":
+        grid = Grid.over(*system.box, checked_shape(resolution, len(system.variables)))
+        if tau is not None and (system.kind == "map" or not 0 < tau < np.inf):
+            raise ValueError(f"tau={tau!r} must be a positive time, and only a flow takes one. Leave it out.")
+        ranges = _ranges(system, intervals or {})
+        dynamics = system.with_params(**dict(zip(system.params, ranges.mean(axis=0), strict=True))).dynamics()
+        if system.kind == "flow":
+            with np.errstate(all="ignore"):
+                horizon = choose_horizon(dynamics, grid.shape, tau)
+            motion = Motion(dynamics.field, lambda states, times: horizon.paths(states, grid, times, 1e-3)[0], discrete=False)
+            return cls(grid, SampledMap(horizon.advance), motion, horizon.tau)
+        if dynamics.tape is None:
+            return cls(grid, SampledMap(lambda states, _: dynamics.field(states)), _map_motion(dynamics), np.nan)
+        return cls(grid, EnclosedMap(dynamics.tape, ranges), _map_motion(dynamics), np.nan)
+
+    @property
+    def rigorous(self) -> bool:
+        return isinstance(self.box_map, EnclosedMap)
+
+    def decompose(self, *, prune: bool, watched: np.ndarray = NO_BOXES) -> Decomposition:
+        with np.errstate(all="ignore"):  # what is not finite is reported by box
+            return decompose(self.box_map, self.grid, prune=prune, watched=watched)
+
+    def describe(self, found: Decomposition, *, conley: bool) -> tuple[list[Description], list[Index | None]]:
+        """Without `conley`, an index is still found, but not returned, where nothing else can describe a set."""
+        if not found.sets:
+            return [], []
+        describer, descriptions, indices = Describer(found, self.motion), [], []
+        for k, places in enumerate(found.sets):
+            indices.append(conley_index(found.graph, places) if conley else None)
+            description = describer.describe(k, indices[k])
+            if not conley and description.stability != "attractor" and (description.shape != "point" or len(places) > 100):
+                description = describer.describe(k, conley_index(found.graph, places))
+            descriptions.append(description)
+        return descriptions, indices

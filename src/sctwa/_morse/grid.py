@@ -1,0 +1,163 @@
+"""A grid of boxes. A box is a number, in which the first axis counts fastest; a set of boxes is a sorted array."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The last box along an axis may reach beyond `high`, and is then cut off there."""
+
+    low: np.ndarray
+    high: np.ndarray
+    step: np.ndarray
+    shape: np.ndarray
+
+    @classmethod
+    def over(cls, low: np.ndarray, high: np.ndarray, shape: np.ndarray | int) -> "Grid":
+        return cls(low, high, (high - low) / shape, np.full(len(low), shape, np.int64))
+
+    @cached_property
+    def count(self) -> int:
+        return math.prod(self.shape.tolist())
+
+    @cached_property
+    def strides(self) -> np.ndarray:
+        return np.cumprod([1, *self.shape[:-1]])
+
+    def coarser(self) -> "Grid":
+        return Grid(self.low, self.high, 2 * self.step, (self.shape + 1) // 2)
+
+    def finer(self) -> "Grid":
+        return Grid(self.low, self.high, self.step / 2, 2 * self.shape)
+
+    def indices(self, boxes: np.ndarray) -> np.ndarray:
+        """Each box's place along each axis."""
+        return indices_of(boxes, self.shape)
+
+    def centres(self, boxes: np.ndarray) -> np.ndarray:
+        return self.low + (self.indices(boxes) + 0.5) * self.step
+
+    def locate(self, points: np.ndarray) -> np.ndarray:
+        """The box of each point, or −1 outside the grid."""
+        inside = ((points >= self.low) & (points <= self.high)).all(axis=-1)
+        places = np.where(inside[..., None], (points - self.low) / self.step, 0).astype(np.int64)
+        return np.where(inside, np.minimum(places, self.shape - 1) @ self.strides, -1)
+
+    def children(self, boxes: np.ndarray, finer: "Grid") -> tuple[np.ndarray, np.ndarray]:
+        """The boxes of the next finer grid that make these up, and the place of each one's parent in `boxes`."""
+        return _children(self.indices(boxes), finer.shape, finer.strides)
+
+    def corners(self, boxes: np.ndarray) -> "Corners":
+        lattice = Grid(self.low, self.high, self.step, self.shape + 1)
+        lowest = points = _renumber(boxes, self.shape)
+        for stride in lattice.strides:
+            points = _with_shifted(points, stride)
+        return Corners(lattice, points, _find_corners(points, lowest, lattice.strides))
+
+
+class Corners(NamedTuple):
+    """`points` are numbered as the boxes of `lattice`. Bit k of a column of `of_boxes` is the upper end of axis k."""
+
+    lattice: Grid
+    points: np.ndarray
+    of_boxes: np.ndarray  # (boxes, 2^d) places in `points`
+
+    def states(self) -> np.ndarray:
+        return _states(self.points, self.lattice.shape, self.lattice.low, self.lattice.step, self.lattice.high)
+
+    def of_other(self, boxes: np.ndarray) -> np.ndarray:
+        """Like `of_boxes`, with −1 for a corner that is not among the points."""
+        return _find_corners(self.points, _renumber(boxes, self.lattice.shape - 1), self.lattice.strides)
+
+
+@njit(cache=True, nogil=True)
+def indices_of(boxes: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    indices = np.empty((len(boxes), len(shape)), np.int32)
+    row_start = -shape[0] - 1
+    for i in range(len(boxes)):
+        if 0 <= boxes[i] - row_start < shape[0]:  # the same row needs no division
+            indices[i, 0] = boxes[i] - row_start
+            for k in range(1, len(shape)):
+                indices[i, k] = indices[i - 1, k]
+            continue
+        rest = boxes[i]
+        for k in range(len(shape)):
+            rest, indices[i, k] = divmod(rest, shape[k])
+        row_start = boxes[i] - indices[i, 0]
+    return indices
+
+
+@njit(cache=True, nogil=True)
+def _states(points: np.ndarray, shape: np.ndarray, low: np.ndarray, step: np.ndarray, high: np.ndarray) -> np.ndarray:
+    indices, states = indices_of(points, shape), np.empty((len(points), len(shape)))
+    for i in range(len(points)):
+        for k in range(len(shape)):
+            states[i, k] = min(low[k] + indices[i, k] * step[k], high[k])
+    return states
+
+
+@njit(cache=True, nogil=True)
+def _renumber(boxes: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """Each box's lowest corner."""
+    indices, lowest = indices_of(boxes, shape), np.zeros(len(boxes), np.int64)
+    for i in range(len(boxes)):
+        for k in range(len(shape) - 1, -1, -1):
+            lowest[i] = lowest[i] * (shape[k] + 1) + indices[i, k]
+    return lowest
+
+
+@njit(cache=True, nogil=True)
+def _with_shifted(points: np.ndarray, shift: int) -> np.ndarray:
+    merged, count, behind = np.empty(2 * len(points), np.int64), 0, 0
+    for point in points:
+        while points[behind] + shift <= point:
+            merged[count] = points[behind] + shift
+            count, behind = count + (merged[count] < point), behind + 1
+        merged[count], count = point, count + 1
+    for rest in range(behind, len(points)):
+        merged[count], count = points[rest] + shift, count + 1
+    return merged[:count]
+
+
+@njit(cache=True, nogil=True)
+def _find_corners(points: np.ndarray, lowest: np.ndarray, strides: np.ndarray) -> np.ndarray:
+    places = np.empty((len(lowest), 1 << len(strides)), np.int32)
+    for corner in range(places.shape[1]):
+        offset, place = 0, 0
+        for k in range(len(strides)):
+            offset += strides[k] * (corner >> k & 1)
+        for i in range(len(lowest)):
+            while place < len(points) - 1 and points[place] < lowest[i] + offset:
+                place += 1
+            places[i, corner] = place if points[place] == lowest[i] + offset else -1
+    return places
+
+
+@njit(cache=True, nogil=True)
+def _children(indices: np.ndarray, shape: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    n, d = indices.shape
+    boxes, parents = np.empty(n << d, np.int64), np.empty(n << d, np.int32)
+    source, source_parents = np.empty(n << d, np.int64), np.empty(n << d, np.int32)
+    for i in range(n):
+        boxes[i], parents[i] = 0, i
+        for k in range(d):
+            boxes[i] += 2 * indices[i, k] * strides[k]
+    count = n
+    for k in range(d):  # each run of boxes that agree from this axis on is followed by its copy one step further
+        boxes, source, parents, source_parents = source, boxes, source_parents, parents
+        start, total, count = 0, count, 0
+        while start < total:
+            end, limit = start + 1, source[start] + 1 if k == 0 else (source[start] // strides[k] + 1) * strides[k]
+            while end < total and source[end] < limit:
+                end += 1
+            for half in range(2 if 2 * indices[source_parents[start], k] + 1 < shape[k] else 1):
+                for i in range(start, end):
+                    boxes[count], parents[count], count = source[i] + half * strides[k], source_parents[i], count + 1
+            start = end
+    return boxes[:count], parents[:count]

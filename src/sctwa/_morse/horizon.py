@@ -1,0 +1,92 @@
+"""The time τ over which a flow is taken as a map.
+
+Every τ gives boxes that hold the recurrent states, so the best gives the fewest. A short one leaves slow boxes
+mapping into themselves; a long one stretches boxes until their rectangles join sets that are apart.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sctwa._fields.orbits import Dynamics
+from sctwa._morse.box_maps import hull_images
+from sctwa._morse.graph import BoxGraph
+from sctwa._morse.grid import Grid
+
+TRIAL_SIDES = {1: (256, 4096), 2: (32, 160), 3: (20, 40), 4: (12, 18)}
+LARGEST_IMAGE = 25  # on average, in images of a box that is only shifted
+DOUBLINGS = 24
+HARD_STEPS, MOST_STEPS = 300, 20_000  # of the solver, for an orbit
+GOOD_ENOUGH = 1.3  # times the fewest boxes
+ERROR = 0.3  # in boxes, that the steps of an orbit may add up to
+REACH = 1.0  # an orbit is followed this many widths beyond the bounds, from where it may return
+
+
+@dataclass(frozen=True)
+class Horizon:
+    dynamics: Dynamics
+    tau: float
+    steps: float  # that an orbit typically takes
+
+    def paths(self, states: np.ndarray, grid: Grid, times: int, error: float = ERROR) -> tuple[np.ndarray, np.ndarray]:
+        error = error / max(self.steps, 4) / float(np.max((grid.high - grid.low) / grid.step))
+        return self.dynamics.flow_all(states, self.tau, times, error=error, reach=REACH, most_steps=times * MOST_STEPS)
+
+    def advance(self, states: np.ndarray, grid: Grid) -> np.ndarray:
+        return self.paths(states, grid, 1)[0][:, 0]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    horizon: Horizon
+    count: int  # of recurrent boxes
+    thin: bool  # whether they form points and shells, and no solid region
+
+
+def _is_thin(mask: np.ndarray) -> bool:
+    inner = mask
+    for _ in range(2 * mask.ndim):
+        inner = np.moveaxis(inner[2:] & inner[1:-1] & inner[:-2], 0, -1)
+    return 30 * np.count_nonzero(inner) <= np.count_nonzero(mask)
+
+
+def _best_trial(dynamics: Dynamics, grid: Grid) -> tuple[Horizon, bool]:
+    """Double the time until the recurrent boxes are thin, move, and have stopped getting fewer. Say if they got thin."""
+    boxes, d = np.arange(grid.count), len(grid.shape)
+    corners, indices = grid.corners(boxes), grid.indices(boxes)
+    ends = corners.states()
+    speeds = np.sort(np.abs(dynamics.field(ends) / grid.step).max(axis=1))
+    speeds = speeds[(speeds > 0) & np.isfinite(speeds)]
+    tau = more = 2.0 ** np.round(np.log2(2 / speeds[len(speeds) * 3 // 4])) if len(speeds) else 1.0
+    trials: list[_Trial] = []
+    steps = 1.0
+    for _ in range(DOUBLINGS):
+        paths, effort = Horizon(dynamics, more, 2 * steps).paths(ends, grid, 1)
+        ends, steps = paths[:, 0], steps + max(effort.mean() - 2, 0.1)  # two steps only find the step's length
+        images = hull_images(grid, ends, corners.of_boxes)
+        first, last = images.rectangles.swapaxes(0, 1)
+        if trials and (last - first + 1).prod(axis=1).mean() > LARGEST_IMAGE * 2**d:
+            break
+        recurrent = BoxGraph(grid, boxes, images).components.recurrent >= 0
+        count, fewest = np.count_nonzero(recurrent), min((trial.count for trial in trials), default=np.inf)
+        trials.append(_Trial(Horizon(dynamics, tau, steps), count, _is_thin(recurrent.reshape(grid.shape[::-1]))))
+        if count == 0 or steps > HARD_STEPS or (count > 2 * fewest and trials[-2].thin):
+            break
+        if trials[-1].thin and count * GOOD_ENOUGH > fewest:
+            staying = np.count_nonzero(((first <= indices) & (indices <= last)).all(axis=1))
+            if staying <= 6 * 2**d:
+                break
+        tau, more = 2 * tau, tau
+    enough = GOOD_ENOUGH * min(trial.count for trial in trials)
+    good = [trial for trial in trials if trial.count <= enough]
+    return good[0].horizon, any(trial.thin for trial in good)
+
+
+def choose_horizon(dynamics: Dynamics, shape: np.ndarray, tau: float | None) -> Horizon:
+    """Try a small grid, and a larger one if that leaves the flow unresolved."""
+    small, large = (Grid.over(dynamics.low, dynamics.high, np.minimum(shape, side)) for side in TRIAL_SIDES[len(shape)])
+    if tau is not None:
+        starts = small.centres(np.arange(small.count))
+        return Horizon(dynamics, tau, Horizon(dynamics, tau, 30).paths(starts, small, 1)[1].mean())
+    horizon, resolved = _best_trial(dynamics, small)
+    return horizon if resolved or large.count == small.count else _best_trial(dynamics, large)[0]
