@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 
 from sctwa._fields.stepping import follow
 from sctwa._fields.tape import Tape
-from sctwa._fields.threads import in_threads
+from sctwa._fields.compiling import in_threads
 
 FAR_AWAY = 1e4  # in widths of the box
 SUCCESS = "Integration successful."

@@ -14,7 +14,6 @@ MORE_BISECTIONS = 10  # of one axis each
 MOST_BISECTED = 10_000  # a set that is or becomes larger is taken to be real
 MOST_SETS = 2000
 ESCAPED, UNDECIDED = -1, -2
-NO_BOXES = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -26,15 +25,16 @@ class Decomposition:
     closed: np.ndarray  # whether a set leads to no other box in the grid
     leads: np.ndarray  # [i, j]: whether set i leads to another set j
     escapes: np.ndarray  # whether orbits from a set may leave the grid before they are in another closed set
-    basins: np.ndarray  # for each box that was asked about, the only closed set that it leads to, `ESCAPED` or `UNDECIDED`
+    basins: np.ndarray  # for each box of the graph, the only closed set that it leads to, `ESCAPED` or `UNDECIDED`
     n_pruned: int
 
     def sets_of(self, boxes: np.ndarray) -> np.ndarray:
-        """The set of each box of the graph, or −1."""
+        """The set of each box, or −1."""
         components = self.graph.components
         numbers = np.full(len(components.closed) + 1, -1, np.int16)
         numbers[components.recurrent[[places[0] for places in self.sets]]] = range(len(self.sets))
-        return numbers[components.recurrent[self.graph.places(boxes)]]
+        places = self.graph.places(boxes)
+        return np.where(places >= 0, numbers[components.recurrent[places]], -1) if self.sets else np.full(len(boxes), -1)
 
 
 def _finite_images(box_map: BoxMap, grid: Grid, boxes: np.ndarray) -> Images:
@@ -82,9 +82,9 @@ def _survivors(box_map: BoxMap, grid: Grid, boxes: np.ndarray, owners: np.ndarra
     return survives
 
 
-def _order(graph: BoxGraph, kept: np.ndarray, firsts: list[int], watched: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of the `kept` components leads to which, and the basins of the boxes at the `watched` places."""
-    leads, basins = np.zeros((len(kept), len(kept)), bool), np.full(len(watched), ESCAPED, np.int16)
+def _order(graph: BoxGraph, kept: np.ndarray, firsts: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the `kept` components leads to which, and each box's basin."""
+    leads, basins = np.zeros((len(kept), len(kept)), bool), np.full(len(graph.boxes), ESCAPED, np.int16)
     for start in range(0, len(kept), BITS):
         chosen = np.arange(start, min(start + BITS, len(kept)))
         if kept[chosen[-1]] < BITS:
@@ -93,7 +93,7 @@ def _order(graph: BoxGraph, kept: np.ndarray, firsts: list[int], watched: np.nda
             bits, assigned = 1 << (chosen - start), np.zeros(kept[-1] + 1, np.int64)
             assigned[kept[chosen]] = bits
             marks = graph.search(assigned).marks
-        leads[:, chosen], marks = marks[firsts][:, None] & bits, marks[watched]
+        leads[:, chosen] = marks[firsts][:, None] & bits
         for k, bit in zip(chosen, bits.tolist(), strict=True):
             if graph.components.closed[kept[k]]:
                 alone = (basins == ESCAPED) & (marks & ESCAPE == 0)
@@ -102,9 +102,9 @@ def _order(graph: BoxGraph, kept: np.ndarray, firsts: list[int], watched: np.nda
     return leads, basins
 
 
-def decompose(box_map: BoxMap, grid: Grid, *, prune: bool, watched: np.ndarray = NO_BOXES) -> Decomposition:
-    """Only boxes that may be recurrent, those whose basins are `watched`, and what they lead to are ever mapped."""
-    roots = [watched] if len(watched) == grid.count else [_candidates(box_map, grid), watched]
+def decompose(box_map: BoxMap, grid: Grid, *, prune: bool, every_box: bool = False) -> Decomposition:
+    """Unless `every_box` is wanted, only those that may be recurrent and what they lead to are ever mapped."""
+    roots = np.arange(grid.count) if every_box else _candidates(box_map, grid)
     with tqdm(desc="Mapping boxes", unit=" boxes", unit_scale=True, delay=3, leave=False) as progress:
 
         def images_of(boxes: np.ndarray) -> Images:
@@ -127,5 +127,5 @@ def decompose(box_map: BoxMap, grid: Grid, *, prune: bool, watched: np.ndarray =
         )
     kept = real[owners]
     sets = split_by((np.cumsum(real) - 1)[owners[kept]], places[kept]) if real.any() else []
-    leads, basins = _order(graph, np.flatnonzero(real), [s[0] for s in sets], graph.places(watched))
+    leads, basins = _order(graph, np.flatnonzero(real), [s[0] for s in sets])
     return Decomposition(graph, sets, closed[real], leads, escapes[real], basins, int(np.sum(~real)))

@@ -12,6 +12,7 @@ import numpy as np
 from sctwa._fields.newton import Function, find_zeros, value_and_slope
 from sctwa._morse.conley.index import Index
 from sctwa._morse.decomposition import Decomposition
+from sctwa._morse.grid import Grid
 
 GUESSES, ORBITS, LENGTH = 12, 12, 120
 TWIN, PARTED = 1e-3, 2.0  # in boxes: how close two orbits start, and how far apart chaos takes them
@@ -22,6 +23,7 @@ class Motion:
     """`change` is a flow's field, or a map's displacement. `paths(states, times)` is (states, times, variables)."""
 
     change: Function
+    advance: Callable[[np.ndarray, Grid], np.ndarray]
     paths: Callable[[np.ndarray, int], np.ndarray]
     discrete: bool
 

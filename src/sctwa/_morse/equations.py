@@ -8,13 +8,14 @@ import numpy as np
 from sctwa._fields.orbits import Dynamics
 from sctwa._morse.box_maps import BoxMap, EnclosedMap, SampledMap
 from sctwa._morse.conley.index import Index, conley_index
-from sctwa._morse.decomposition import NO_BOXES, Decomposition, decompose
+from sctwa._morse.decomposition import ESCAPED, UNDECIDED, Decomposition, decompose
 from sctwa._morse.description import Describer, Description, Motion
 from sctwa._morse.grid import Grid
 from sctwa._morse.horizon import choose_horizon
 from sctwa._morse.limits import checked_shape
 from sctwa.systems import System
 
+LONGEST_APPROACH = 1000
 Intervals = Mapping[str, tuple[float, float]]
 
 
@@ -35,7 +36,7 @@ def _map_motion(dynamics: Dynamics) -> Motion:
             out[:, time] = states = dynamics.field(states)
         return out
 
-    return Motion(lambda states: dynamics.field(states) - states, paths, discrete=True)
+    return Motion(lambda states: dynamics.field(states) - states, lambda states, _: dynamics.field(states), paths, discrete=True)
 
 
 @dataclass(frozen=True)
@@ -57,19 +58,34 @@ class Problem:
         if system.kind == "flow":
             with np.errstate(all="ignore"):
                 horizon = choose_horizon(dynamics, grid.shape, tau)
-            motion = Motion(dynamics.field, lambda states, times: horizon.paths(states, grid, times, 1e-3)[0], discrete=False)
+            motion = Motion(dynamics.field, horizon.advance, lambda states, times: horizon.paths(states, grid, times, 1e-3)[0], discrete=False)
             return cls(grid, SampledMap(horizon.advance), motion, horizon.tau)
-        if dynamics.tape is None:
-            return cls(grid, SampledMap(lambda states, _: dynamics.field(states)), _map_motion(dynamics), np.nan)
-        return cls(grid, EnclosedMap(dynamics.tape, ranges), _map_motion(dynamics), np.nan)
+        motion = _map_motion(dynamics)
+        box_map = SampledMap(motion.advance) if dynamics.tape is None else EnclosedMap(dynamics.tape, ranges)
+        return cls(grid, box_map, motion, np.nan)
 
     @property
     def rigorous(self) -> bool:
         return isinstance(self.box_map, EnclosedMap)
 
-    def decompose(self, *, prune: bool, watched: np.ndarray = NO_BOXES) -> Decomposition:
+    def decompose(self, *, prune: bool, every_box: bool = False) -> Decomposition:
         with np.errstate(all="ignore"):  # what is not finite is reported by box
-            return decompose(self.box_map, self.grid, prune=prune, watched=watched)
+            return decompose(self.box_map, self.grid, prune=prune, every_box=every_box)
+
+    def basins(self, found: Decomposition, boxes: np.ndarray) -> np.ndarray:
+        """A box that was never mapped takes the basin of the first mapped box that its centre comes to."""
+        if len(found.graph.boxes) == self.grid.count:
+            return found.basins[boxes]
+        basins, waiting, states = np.full(len(boxes), UNDECIDED), np.arange(len(boxes)), self.grid.centres(boxes)
+        for _ in range(LONGEST_APPROACH):
+            places = found.graph.places(boxes)
+            basins[waiting[places >= 0]], basins[waiting[boxes < 0]] = found.basins[places[places >= 0]], ESCAPED
+            if len(going := np.flatnonzero((places < 0) & (boxes >= 0))) == 0:
+                break
+            with np.errstate(all="ignore"):
+                waiting, states = waiting[going], self.motion.advance(states.take(going, axis=0), self.grid)
+            boxes = self.grid.locate(states)
+        return basins
 
     def describe(self, found: Decomposition, *, conley: bool) -> tuple[list[Description], list[Index | None]]:
         """Without `conley`, an index is still found, but not returned, where nothing else can describe a set."""

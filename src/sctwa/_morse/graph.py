@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from sctwa._fields.compiling import inlined
 from sctwa._morse.grid import Grid
-from sctwa._morse.lookup import WORD, Lookup, count_bits, inlined, lookup, place_of, rank
+from sctwa._morse.lookup import WORD, Lookup, count_bits, lookup, place_of, rank
 
 INSIDE, PARTLY_OUT, OUTSIDE, NOT_FINITE = range(4)
 BITS = 30  # recurrent components that one search can follow
@@ -45,14 +46,13 @@ class BoxGraph:
     images: Images
 
     @classmethod
-    def reached_from(cls, grid: Grid, roots: list[np.ndarray], images_of: Callable[[np.ndarray], Images]) -> "BoxGraph":
-        """The graph on these sets of boxes and all that they lead to."""
-        if len(roots[0]) == grid.count:
-            return cls(grid, roots[0], images_of(roots[0]))
+    def reached_from(cls, grid: Grid, roots: np.ndarray, images_of: Callable[[np.ndarray], Images]) -> "BoxGraph":
+        """The graph on these boxes and all that they lead to."""
+        if len(roots) == grid.count:
+            return cls(grid, roots, images_of(roots))
         reached, seen = np.zeros((2, (grid.count >> WORD) + 1), np.uint32)
         waves = []
-        for boxes in roots:
-            _set_bits(boxes, reached)
+        _set_bits(roots, reached)
         while len(fresh := _take_unseen(reached, seen)):
             waves.append((fresh, images_of(fresh)))
             _set_images(waves[-1][1], grid.strides, reached)

@@ -41,13 +41,11 @@ class Grid:
         return indices_of(boxes, self.shape)
 
     def centres(self, boxes: np.ndarray) -> np.ndarray:
-        return self.low + (self.indices(boxes) + 0.5) * self.step
+        return _states(boxes, self.shape, self.low + self.step / 2, self.step, self.high)
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         """The box of each point, or −1 outside the grid."""
-        inside = ((points >= self.low) & (points <= self.high)).all(axis=-1)
-        places = np.where(inside[..., None], (points - self.low) / self.step, 0).astype(np.int64)
-        return np.where(inside, np.minimum(places, self.shape - 1) @ self.strides, -1)
+        return _locate(np.ascontiguousarray(points), self.low, self.high, self.step, self.shape)
 
     def children(self, boxes: np.ndarray, finer: "Grid") -> tuple[np.ndarray, np.ndarray]:
         """The boxes of the next finer grid that make these up, and the place of each one's parent in `boxes`."""
@@ -91,6 +89,18 @@ def indices_of(boxes: np.ndarray, shape: np.ndarray) -> np.ndarray:
             rest, indices[i, k] = divmod(rest, shape[k])
         row_start = boxes[i] - indices[i, 0]
     return indices
+
+
+@njit(cache=True, nogil=True)
+def _locate(points: np.ndarray, low: np.ndarray, high: np.ndarray, step: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    boxes = np.zeros(len(points), np.int64)
+    for i in range(len(points)):
+        for k in range(len(shape) - 1, -1, -1):
+            if not low[k] <= points[i, k] <= high[k]:
+                boxes[i] = -1
+                break
+            boxes[i] = boxes[i] * shape[k] + min(int((points[i, k] - low[k]) / step[k]), shape[k] - 1)
+    return boxes
 
 
 @njit(cache=True, nogil=True)

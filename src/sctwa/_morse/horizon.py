@@ -18,7 +18,7 @@ LARGEST_IMAGE = 25  # on average, in images of a box that is only shifted
 DOUBLINGS = 24
 HARD_STEPS, MOST_STEPS = 300, 20_000  # of the solver, for an orbit
 GOOD_ENOUGH = 1.3  # times the fewest boxes
-ERROR = 0.3  # in boxes, that the steps of an orbit may add up to
+ERROR = 0.1  # in boxes, that the steps of an orbit may add up to
 REACH = 1.0  # an orbit is followed this many widths beyond the bounds, from where it may return
 
 

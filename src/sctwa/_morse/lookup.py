@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from sctwa._fields.compiling import inlined
+
 WORD = 5  # a word of bits stands for 2**WORD boxes
-# Counting references to the arrays would cost a small function more than its work.
-inlined = njit(cache=True, nogil=True, forceinline=True, error_model="numpy", _nrt=False)
 
 
 class Lookup(NamedTuple):

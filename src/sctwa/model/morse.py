@@ -16,7 +16,7 @@ from sctwa._morse.result import listing_order, tables
 from sctwa._names import number_names
 from sctwa.systems.system import System, check_system
 
-EVERY_BOX, SOME_BOXES = 2**18, 2**14
+EVERY_BOX, SOME_BOXES = 2**18, 2**16
 
 
 def _listed_boxes(grid: Grid) -> np.ndarray:
@@ -78,7 +78,7 @@ def morse_graph(
     check_system(system)
     keys, problem = MorseKeys(key_added), Problem.of(system, resolution, tau, intervals)
     rows = _listed_boxes(problem.grid)
-    found = problem.decompose(prune=prune, watched=rows)
+    found = problem.decompose(prune=prune, every_box=len(rows) == problem.grid.count)
     descriptions, indices = problem.describe(found, conley=conley)
 
     order = listing_order(descriptions, found.leads)
@@ -91,7 +91,7 @@ def morse_graph(
     set_codes = np.append(np.argsort(order), -1).astype(np.int16)
     columns = {
         keys.set: pd.Categorical.from_codes(set_codes[found.sets_of(rows)], pd.Index(names, dtype=object)),
-        keys.basin: pd.Categorical.from_codes(basin_codes[found.basins], [*(n for _, n in attractors), "escaped", "undecided"]),
+        keys.basin: pd.Categorical.from_codes(basin_codes[problem.basins(found, rows)], [*(n for _, n in attractors), "escaped", "undecided"]),
     }
     boxes, leads = [found.graph.boxes[found.sets[k]] for k in order], found.leads[np.ix_(order, order)]
     entry = {

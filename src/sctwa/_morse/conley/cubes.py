@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from sctwa._fields.compiling import inlined
 from sctwa._morse.conley.algebra import PRIME
-from sctwa._morse.lookup import count_bits, inlined
+from sctwa._morse.lookup import count_bits
 
 ABSENT, WAITING, CRITICAL, UPPER = -1, -2, -3, -4
 

@@ -1,4 +1,4 @@
-"""Sharing a compiled loop among threads."""
+"""How loops are compiled, and shared among threads."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +8,8 @@ import numba
 import numpy as np
 
 SHARES_PER_THREAD = 4  # rows differ in cost
+# Counting references to its arrays would cost a small function more than its work.
+inlined = numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy", _nrt=False)
 
 
 def in_threads(kernel: Callable[..., Any], rows: Sequence[np.ndarray], *shared: Any, grain: int) -> None:
