@@ -18,7 +18,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 benchmark: .venv/installed
-	$(BIN)/python benchmarks/regimes.py
+	for topic in regimes morse; do $(BIN)/python benchmarks/$$topic.py || exit; done
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,10 +1,6 @@
 """Measures the tables of docs/benchmarks.md. Run all parts, or those named on the command line."""
 
-import os
-import sys
 import tempfile
-import time
-import warnings
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +10,7 @@ import pandas as pd
 import scvelo as scv
 from baselines import critical_points, lyapunov_classifier, preset_on_cells, preset_on_fields, trained_preset
 from gene_counts import SHAPES, simulated_counts
+from measuring import DATA, best_time, report, run_parts
 from paper_fields import TABLE_1, paper_fields
 from scipy.stats import ortho_group
 from scvelo.plotting.velocity_embedding_grid import compute_velocity_on_grid
@@ -21,13 +18,8 @@ from unseen_populations import unseen_populations
 
 import sctwa
 
-DATA = Path(os.environ.get("SCTWA_SHARED", Path(__file__).parents[2] / "shared")) / "data"
 PROBABILITIES = ["p_cycle", "p_point", "p_transient", "p_undetermined"]
 fields_of = cache(paper_fields)
-
-
-def report(test, **figures):
-    print(f"{test}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()), flush=True)
 
 
 def ours_on_fields(fields, **options):
@@ -49,15 +41,6 @@ ON_CELLS = {"ours": ours_on_cells, "preset": preset_on_cells}
 
 def cycles(method, populations):
     return method(populations)["regime"].to_numpy() == "cycle"
-
-
-def best_time(call, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def lattices():
@@ -200,11 +183,6 @@ def training():
     report("Short training", table_1_mean=accuracy, seconds=seconds, preset_seconds=preset, ratio=preset / seconds)
 
 
-PARTS = (lattices, repressilator, subcritical, real_cells, nulls, unseen, genes, invariance, speed, training)
-
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
     scv.settings.verbosity = 0
-    by_name = {part.__name__: part for part in PARTS}
-    for name in sys.argv[1:] or by_name:
-        by_name[name]()
+    run_parts(lattices, repressilator, subcritical, real_cells, nulls, unseen, genes, invariance, speed, training)

@@ -9,16 +9,17 @@ import pytest
 
 import sctwa
 
+TOOLS = {"regime": "dynamic_regime", "morse_graph": "morse_graph"}
 ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/cells.md", "docs/equations.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/cells.md", "docs/equations.md", "docs/morse-graphs.md"])
 def test_examples(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     names = {}
     exec("\n".join(blocks), names)
-    assert any("regime" in value.uns for value in names.values() if isinstance(value, ad.AnnData))
+    assert any(TOOLS.keys() & value.uns.keys() for value in names.values() if isinstance(value, ad.AnnData))
 
 
 def test_the_tutorial():
@@ -30,6 +31,10 @@ def test_the_tutorial():
 @pytest.mark.parametrize("path", sorted((ROOT / "tests/stored").glob("*.h5ad")), ids=lambda path: path.stem)
 def test_stored_results_plot(path):
     adata = ad.read_h5ad(path)
-    assert len(sctwa.pl.dynamic_regime(adata).texts) == 3  # the arrowheads of one loop
-    if "cells" in path.stem:
+    [key] = TOOLS.keys() & adata.uns.keys()
+    ax = getattr(sctwa.pl, TOOLS[key])(adata)
+    assert ax.has_data()
+    if key == "regime":
+        assert len(ax.texts) == 3  # the arrowheads of one loop
+    if "pictures" in adata.uns[key]:
         assert len(sctwa.pl.regime_panels(adata)) == len(adata.uns["regime"]["groups"])

@@ -13,21 +13,34 @@ FORMAT = 1
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 REGIME_COLOURS = {"cycle": "#D55E00", "point": "#0072B2", "transient": "#009E73", "undetermined": "#BBBBBB"}
 # The same, and then the darker of Tol's muted colours.
-DISTINCT_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#117733", "#AA4499", "#44AA99")
+DISTINCT_COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#332288",
+    "#882255",
+    "#999933",
+    "#117733",
+    "#AA4499",
+    "#44AA99",
+)
 
 
 def _is_ours(entry: object) -> bool:
     return isinstance(entry, Mapping) and "format" in entry and "params" in entry
 
 
-def check_key(container: Container, key: str, companion: str) -> None:
-    """Refuse a key that would overwrite the user's own data. `companion` is a column that only we write."""
+def check_key(container: Container, key: str, column: str, companion: str) -> None:
+    """Refuse a key that would overwrite the user's own data. Only we write a `companion` beside `column`."""
     if not isinstance(key, str) or not key or "/" in key:
         raise ValueError(f"key_added={key!r} cannot be saved in a file. Pass a name without a slash.")
     adata = container.adata
-    if not _is_ours(adata.uns.get(key)) and (key in adata.uns or (key in adata.obs and companion not in adata.obs)):
+    if not _is_ours(adata.uns.get(key)) and (key in adata.uns or (column in adata.obs and companion not in adata.obs)):
         raise ValueError(
-            f"{key!r} is already in obs or uns, and sctwa did not put it there. "
+            f"{key if key in adata.uns else column!r} is already in obs or uns, and sctwa did not put it there. "
             f"Pass another name, as in key_added='sctwa_{key}'."
         )
     if container.mod is not None:
@@ -42,7 +55,13 @@ def colours(adata: AnnData, key: str, defaults: Mapping[str, str] = REGIME_COLOU
     return dict(defaults) | (dict(zip(names, stored, strict=True)) if len(names) == len(stored) else {})
 
 
-def write_result(container: Container, key: str, columns: Mapping[str, Any], entry: Mapping[str, Any], palettes: Mapping[str, Mapping[str, str]]) -> None:
+def write_result(
+    container: Container,
+    key: str,
+    columns: Mapping[str, Any],
+    entry: Mapping[str, Any],
+    palettes: Mapping[str, Mapping[str, str]],
+) -> None:
     """Write `obs` columns, the palettes of some of them, and `uns[key]`."""
     adata = container.adata
     for name, values in columns.items():

@@ -9,7 +9,8 @@ import numpy as np
 
 SHARES_PER_THREAD = 4  # rows differ in cost
 # Counting references to its arrays would cost a small function more than its work.
-inlined = numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy", _nrt=False)
+inlined = numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+wide: Any = np.int64  # in compiled code, `int` leaves a narrow or unsigned integer as it is
 
 
 def in_threads(kernel: Callable[..., Any], rows: Sequence[np.ndarray], *shared: Any, grain: int) -> None:

@@ -10,9 +10,9 @@ from scipy.integrate import ODEintWarning, odeint
 from scipy.stats import qmc
 from tqdm.auto import tqdm
 
+from sctwa._fields.compiling import in_threads
 from sctwa._fields.stepping import follow
 from sctwa._fields.tape import Tape
-from sctwa._fields.compiling import in_threads
 
 FAR_AWAY = 1e4  # in widths of the box
 SUCCESS = "Integration successful."
@@ -87,8 +87,10 @@ class Dynamics:
         walls = self.low - reach * self.widths, self.high + reach * self.widths
         if self.tape is not None:
             limits = np.array([error * self.widths, self.floor, *walls])
-            rows = (np.require(starts, float, "CW"), paths, effort)
-            in_threads(follow, rows, self.tape, self.values, float(interval), limits, most_steps, grain=2048 // times + 1)
+            rows = (np.require(starts, float, ["C", "W"]), paths, effort)
+            in_threads(
+                follow, rows, self.tape, self.values, float(interval), limits, most_steps, grain=2048 // times + 1
+            )
             return paths, effort
 
         def rate(state: np.ndarray, time: float) -> np.ndarray:
@@ -99,7 +101,9 @@ class Dynamics:
         moments, allowed = interval * np.arange(times + 1), 0.1 * error * self.widths
         with warnings.catch_warnings(action="ignore", category=ODEintWarning), np.errstate(all="ignore"):
             for row in tqdm(range(len(starts)), desc="Following orbits", delay=3, leave=False):
-                path, report = odeint(rate, starts[row], moments, rtol=1e-12, atol=allowed, mxstep=most_steps, full_output=True)
+                path, report = odeint(
+                    rate, starts[row], moments, rtol=1e-12, atol=allowed, mxstep=most_steps, full_output=True
+                )
                 paths[row] = path[1:] if report["message"] == SUCCESS else np.nan
         return paths, effort
 

@@ -20,7 +20,9 @@ ABSURD = 1e9  # times the allowed error
 
 
 @inlined
-def _slope(steps: np.ndarray, outputs: np.ndarray, registers: np.ndarray, floor: np.ndarray, slopes: np.ndarray, stage: int) -> None:
+def _slope(
+    steps: np.ndarray, outputs: np.ndarray, registers: np.ndarray, floor: np.ndarray, slopes: np.ndarray, stage: int
+) -> None:
     for k in range(len(floor)):
         if floor[k] > -np.inf:
             for i in range(registers.shape[1]):

@@ -74,7 +74,7 @@ def run(steps: np.ndarray, r: np.ndarray) -> None:
     first, lanes = len(r) - len(steps), r.shape[1]
     for step in range(len(steps)):
         operation, a, b, out = steps[step, 0], steps[step, 1], steps[step, 2], first + step
-        if operation == MULTIPLY or operation == SQUARE:
+        if operation in (MULTIPLY, SQUARE):
             for i in range(lanes):
                 r[out, i] = r[a, i] * r[b, i]
         elif operation == ADD:
@@ -117,14 +117,16 @@ def _evaluate(states: np.ndarray, out: np.ndarray, tape: Tape, values: np.ndarra
 
 def evaluate(tape: Tape, states: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The outputs at states of shape (..., variables)."""
-    flat = np.require(states, float, "CW").reshape(-1, states.shape[-1])
+    flat = np.require(states, float, ["C", "W"]).reshape(-1, states.shape[-1])
     out = np.empty((len(flat), len(tape.outputs)))
     in_threads(_evaluate, (flat, out), tape, values, grain=50_000)
     return out.reshape(*states.shape[:-1], len(tape.outputs))
 
 
 @njit(cache=True, nogil=True)
-def evaluate_one(state: np.ndarray, values: np.ndarray, steps: np.ndarray, constants: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+def evaluate_one(
+    state: np.ndarray, values: np.ndarray, steps: np.ndarray, constants: np.ndarray, outputs: np.ndarray
+) -> np.ndarray:
     """For solvers, which overshoot zero by a rounding error, where roots and fractional powers are undefined."""
     registers = new_registers(Tape(steps, constants, outputs), len(state), values, 1)
     out = np.empty(len(outputs))

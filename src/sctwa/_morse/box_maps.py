@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 from numba import njit
 
+from sctwa._fields.compiling import in_threads
 from sctwa._fields.intervals import enclose
 from sctwa._fields.tape import Tape
-from sctwa._fields.compiling import in_threads
 from sctwa._morse.graph import INSIDE, NOT_FINITE, OUTSIDE, PARTLY_OUT, Images
 from sctwa._morse.grid import Grid, indices_of
 
@@ -30,7 +30,9 @@ class BoxMap(Protocol):
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _cover(bounds: np.ndarray, rectangles: np.ndarray, status: np.ndarray, frame: np.ndarray, shape: np.ndarray) -> None:
+def _cover(
+    bounds: np.ndarray, rectangles: np.ndarray, status: np.ndarray, frame: np.ndarray, shape: np.ndarray
+) -> None:
     """The closed boxes that meet each real rectangle. The rows of `frame` are the grid's low, high and step."""
     for i in range(len(bounds)):
         status[i] = INSIDE
@@ -41,15 +43,12 @@ def _cover(bounds: np.ndarray, rectangles: np.ndarray, status: np.ndarray, frame
         for i in range(len(bounds)):
             a, b = (bounds[i, 0, k] - low) * scale, (bounds[i, 1, k] - low) * scale
             if not b - a < np.inf:
-                status[i] = NOT_FINITE
+                status[i], a, b = NOT_FINITE, 0.0, 0.0
             elif b < -slack or a > top + slack:
                 status[i] = max(status[i], OUTSIDE)
             elif a < -slack or b > top + slack:
                 status[i] = max(status[i], PARTLY_OUT)
             rectangles[i, 0, k], rectangles[i, 1, k] = min(max(0.0, a - slack), last), min(max(0.0, b + slack), last)
-    for i in range(len(bounds)):
-        for k in range(len(shape) if status[i] == NOT_FINITE else 0):
-            rectangles[i, 0, k], rectangles[i, 1, k] = 0, shape[k] - 1
 
 
 def _frame(grid: Grid) -> np.ndarray:

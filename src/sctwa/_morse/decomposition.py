@@ -1,6 +1,7 @@
 """The Morse sets of a box map, and their order."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -34,7 +35,9 @@ class Decomposition:
         numbers = np.full(len(components.closed) + 1, -1, np.int16)
         numbers[components.recurrent[[places[0] for places in self.sets]]] = range(len(self.sets))
         places = self.graph.places(boxes)
-        return np.where(places >= 0, numbers[components.recurrent[places]], -1) if self.sets else np.full(len(boxes), -1)
+        return (
+            np.where(places >= 0, numbers[components.recurrent[places]], -1) if self.sets else np.full(len(boxes), -1)
+        )
 
 
 def _finite_images(box_map: BoxMap, grid: Grid, boxes: np.ndarray) -> Images:
@@ -55,9 +58,11 @@ def _candidates(box_map: BoxMap, grid: Grid) -> np.ndarray:
     while grids[0].coarser().count >= box_map.fewest_boxes:
         grids.insert(0, grids[0].coarser())
     boxes = np.arange(grids[0].count)
-    for coarse, fine in tqdm(list(zip(grids, grids[1:], strict=False)), desc="Refining", delay=3, leave=False):
-        graph = BoxGraph(coarse, boxes, box_map.images(coarse, boxes, scouting=True))
-        boxes, _ = coarse.children(boxes[graph.components.recurrent >= 0], fine)
+    for coarse, fine in tqdm(list(pairwise(grids)), desc="Refining", delay=3, leave=False):
+        images = box_map.images(coarse, boxes, scouting=True)
+        if images.status.max(initial=0) < NOT_FINITE:  # else a box may lead anywhere, and none can be ruled out
+            boxes = boxes[BoxGraph(coarse, boxes, images).components.recurrent >= 0]
+        boxes, _ = coarse.children(boxes, fine)
     return boxes
 
 
@@ -75,9 +80,10 @@ def _survivors(box_map: BoxMap, grid: Grid, boxes: np.ndarray, owners: np.ndarra
         keep = (np.abs(moves).max(axis=0) < sizes)[pieces]
         finer = grid.finer()
         boxes, parents = grid.children(boxes[keep], finer)
-        grid, pieces = finer, BoxGraph(finer, boxes, box_map.images(finer, boxes)).components.recurrent
-        kept = pieces >= 0
-        boxes, owners, pieces = boxes[kept], owners[keep][parents[kept]], pieces[kept]
+        grid, owners, images = finer, owners[keep][parents], box_map.images(finer, boxes)
+        survives[owners[images.status == NOT_FINITE]] = True
+        pieces = BoxGraph(finer, boxes, images).components.recurrent
+        boxes, owners, pieces = boxes[pieces >= 0], owners[pieces >= 0], pieces[pieces >= 0]
     survives[owners] = True
     return survives
 

@@ -67,7 +67,10 @@ class Describer:
 
     def _states(self, places: np.ndarray) -> np.ndarray:
         # Off centre, since a box's centre may lie on a line of symmetry.
-        return self.grid.centres(self.graph.boxes[places]) + 0.1 * np.sin(np.arange(len(self.grid.step)) + 1) * self.grid.step
+        return (
+            self.grid.centres(self.graph.boxes[places])
+            + 0.1 * np.sin(np.arange(len(self.grid.step)) + 1) * self.grid.step
+        )
 
     def _component_at(self, states: np.ndarray) -> np.ndarray:
         inside = np.clip(states, self.grid.low, self.grid.high)
@@ -88,7 +91,9 @@ class Describer:
         places, d = self.decomposition.sets[k], len(self.grid.shape)
         own = np.flatnonzero(self.owners == self.graph.components.recurrent[places[0]])
         outline, unstable = _outline(index)
-        is_point = len(own) == 1 and (outline in ("unknown", "trivial") or (outline, unstable) == ("point", self.unstable[own[0]]))
+        is_point = len(own) == 1 and (
+            outline in ("unknown", "trivial") or (outline, unstable) == ("point", self.unstable[own[0]])
+        )
         is_cycle = len(own) == 0 and outline == "cycle"
         closed, escapes = self.decomposition.closed[k], self.decomposition.escapes[k]
         # In a planar flow, orbits that reach no zero go round a cycle.
@@ -100,10 +105,14 @@ class Describer:
                 distances = np.abs((paths - self.zeros[own[0]]) / self.grid.step).max(axis=2)
                 early, late = distances[:, : LENGTH // 4].max(axis=1), distances[:, -LENGTH // 4 :].max(axis=1)
                 middle = distances[:, LENGTH // 2 : -LENGTH // 4].max(axis=1)
-                is_point = self.unstable[own[0]] == 0 and bool(np.all((late < 1) | (late < np.minimum(0.9 * early, 0.98 * middle))))
+                is_point = self.unstable[own[0]] == 0 and bool(
+                    np.all((late < 1) | (late < np.minimum(0.9 * early, 0.98 * middle)))
+                )
         elif is_point := is_point and len(places) <= max(0.05 * self.grid.count, 4**d):
             stability = "repeller" if self.unstable[own[0]] == d else "saddle"
         else:
             stability = "repeller" if index and index[d] else "saddle"
-        centre = self.zeros[own[0]] if is_point else self.grid.centres(self.graph.boxes[_spread(places, 2000)]).mean(axis=0)
+        centre = (
+            self.zeros[own[0]] if is_point else self.grid.centres(self.graph.boxes[_spread(places, 2000)]).mean(axis=0)
+        )
         return Description(stability, "point" if is_point else "cycle" if is_cycle else "other", centre)

@@ -36,7 +36,9 @@ def _map_motion(dynamics: Dynamics) -> Motion:
             out[:, time] = states = dynamics.field(states)
         return out
 
-    return Motion(lambda states: dynamics.field(states) - states, lambda states, _: dynamics.field(states), paths, discrete=True)
+    return Motion(
+        lambda states: dynamics.field(states) - states, lambda states, _: dynamics.field(states), paths, discrete=True
+    )
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,10 @@ class Problem:
     tau: float
 
     @classmethod
-    def of(cls, system: System, resolution: object, tau: float | None = None, intervals: Intervals | None = None) -> "Problem":
-        grid = Grid.over(*system.box, checked_shape(resolution, len(system.variables)))
+    def of(
+        cls, system: System, resolution: object, tau: float | None = None, intervals: Intervals | None = None
+    ) -> "Problem":
+        grid = Grid.over(system.box[0], system.box[1], checked_shape(resolution, len(system.variables)))
         if tau is not None and (system.kind == "map" or not 0 < tau < np.inf):
             raise ValueError(f"tau={tau!r} must be a positive time, and only a flow takes one. Leave it out.")
         ranges = _ranges(system, intervals or {})
@@ -58,7 +62,12 @@ class Problem:
         if system.kind == "flow":
             with np.errstate(all="ignore"):
                 horizon = choose_horizon(dynamics, grid.shape, tau)
-            motion = Motion(dynamics.field, horizon.advance, lambda states, times: horizon.paths(states, grid, times, 1e-3)[0], discrete=False)
+            motion = Motion(
+                dynamics.field,
+                horizon.advance,
+                lambda states, times: horizon.paths(states, grid, times, 1e-3)[0],
+                discrete=False,
+            )
             return cls(grid, SampledMap(horizon.advance), motion, horizon.tau)
         motion = _map_motion(dynamics)
         box_map = SampledMap(motion.advance) if dynamics.tape is None else EnclosedMap(dynamics.tape, ranges)
@@ -95,7 +104,11 @@ class Problem:
         for k, places in enumerate(found.sets):
             indices.append(conley_index(found.graph, places) if conley else None)
             description = describer.describe(k, indices[k])
-            if not conley and description.stability != "attractor" and (description.shape != "point" or len(places) > 100):
+            if (
+                not conley
+                and description.stability != "attractor"
+                and (description.shape != "point" or len(places) > 100)
+            ):
                 description = describer.describe(k, conley_index(found.graph, places))
             descriptions.append(description)
         return descriptions, indices

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from sctwa._fields.compiling import inlined
+from sctwa._fields.compiling import inlined, wide
 from sctwa._morse.grid import Grid
-from sctwa._morse.lookup import WORD, Lookup, count_bits, lookup, place_of, rank
+from sctwa._morse.lookup import WORD, Lookup, count_bits, lookup, places_in, rank
 
 INSIDE, PARTLY_OUT, OUTSIDE, NOT_FINITE = range(4)
 BITS = 30  # recurrent components that one search can follow
@@ -77,13 +77,21 @@ class BoxGraph:
 
     def places(self, boxes: np.ndarray) -> np.ndarray:
         """Where each of these boxes is in the graph, or −1."""
-        return _places(boxes, self._lookup)
+        return places_in(self._lookup, boxes)
 
     def exits(self, places: np.ndarray) -> np.ndarray:
         """The other boxes that those at these places lead to in one step."""
         met = self.met_by(Images(*(part.take(places, axis=0) for part in self.images)))
         met[places] = False
         return np.flatnonzero(met)
+
+    def between(self, chosen: np.ndarray) -> np.ndarray:
+        """Whether each box is on a path from a chosen box to a chosen box. Together they are a coarser Morse set."""
+        after, before, count = chosen.copy(), chosen.copy(), -1
+        while count < (count := after.sum() + before.sum()):
+            after |= self.met_by(Images(*(part[after] for part in self.images)))
+            before |= _meeting(self.images, self.grid.strides, lookup(self.boxes[before], self.grid.count))
+        return after & before
 
     def met_by(self, images: Images) -> np.ndarray:
         """Whether each box of the graph is in one of these images."""
@@ -94,7 +102,7 @@ class BoxGraph:
 def _rows(images: Images, i: int) -> int:
     """An image is made of rows along the first axis."""
     rectangles, box = images.rectangles, np.uint64(i)
-    rows = 0 if images.status[box] == OUTSIDE else 1
+    rows = 0 if images.status[box] >= OUTSIDE else 1
     for k in range(1, rectangles.shape[2]):
         rows *= rectangles[box, 1, k] - rectangles[box, 0, k] + 1
     return rows
@@ -104,13 +112,13 @@ def _rows(images: Images, i: int) -> int:
 def _row(images: Images, strides: np.ndarray, i: int, row: int) -> tuple[int, int]:
     """The first box of a row, and the one after its last."""
     rectangles, box, last, rest = images.rectangles, np.uint64(i), len(strides) - 1, np.uint32(row)
-    first = np.int64(rectangles[box, 0, 0])
+    first = wide(rectangles[box, 0, 0])
     for k in range(1, last):
         side = np.uint32(rectangles[box, 1, k] - rectangles[box, 0, k] + 1)
-        first += (rectangles[box, 0, k] + np.int64(rest % side)) * strides[k]
+        first += (rectangles[box, 0, k] + wide(rest % side)) * strides[k]
         rest = np.uint32(rest // side)
     if last > 0:
-        first += (rectangles[box, 0, last] + np.int64(rest)) * strides[last]
+        first += (rectangles[box, 0, last] + wide(rest)) * strides[last]
     return first, first + rectangles[box, 1, 0] - rectangles[box, 0, 0] + 1
 
 
@@ -132,10 +140,10 @@ def _search(images: Images, strides: np.ndarray, table: Lookup, bits: np.ndarray
                 height += 1
                 stack[height], link[node], own, entering, looped = node, height, height, False, False
                 row, at, end, marks = _rows(images, node), 0, 0, 0 if images.status[node] == INSIDE else ESCAPE
-            lowest = np.int64(link[node])
+            lowest = wide(link[node])
             while True:
                 while at < end and link[np.uint64(at)] != 0:
-                    other = np.int64(link[np.uint64(at)])
+                    other = wide(link[np.uint64(at)])
                     lowest, marks, at = min(lowest, other), marks | other & -(other >> BITS + 1), at + 1
                 if at < end or row == 0:
                     break
@@ -160,17 +168,18 @@ def _search(images: Images, strides: np.ndarray, table: Lookup, bits: np.ndarray
             if depth == 0:
                 break
             depth -= 1
-            node, at, end, own = np.int64(path[depth, 0]), np.int64(path[depth, 2]), np.int64(path[depth, 3]), np.int64(path[depth, 4])
-            row, looped, marks = np.int64(path[depth, 1]) >> 1, path[depth, 1] & 1 == 1, marks | np.int64(path[depth, 5])
+            node, at, end, own = (
+                wide(path[depth, 0]),
+                wide(path[depth, 2]),
+                wide(path[depth, 3]),
+                wide(path[depth, 4]),
+            )
+            row, looped, marks = (
+                wide(path[depth, 1]) >> 1,
+                path[depth, 1] & 1 == 1,
+                marks | wide(path[depth, 5]),
+            )
     return Components(recurrent, closed[:found].copy(), escapes[:found].copy(), link)
-
-
-@njit(cache=True, nogil=True)
-def _places(boxes: np.ndarray, table: Lookup) -> np.ndarray:
-    places = np.empty(len(boxes), np.int64)
-    for i in range(len(boxes)):
-        places[i] = place_of(table, boxes[i])
-    return places
 
 
 @njit(cache=True, nogil=True)
@@ -186,6 +195,16 @@ def _met(images: Images, strides: np.ndarray, table: Lookup) -> np.ndarray:
         depth += changes[i]
         met[i] = depth > 0
     return met
+
+
+@njit(cache=True, nogil=True)
+def _meeting(images: Images, strides: np.ndarray, table: Lookup) -> np.ndarray:
+    meets = np.zeros(len(images.status), np.bool_)
+    for i in range(len(meets)):
+        for row in range(_rows(images, i)):
+            first, after = _row(images, strides, i, row)
+            meets[i] |= rank(table, after) > rank(table, first)
+    return meets
 
 
 @njit(cache=True, nogil=True)
@@ -210,10 +229,10 @@ def _take_unseen(reached: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """The boxes that are reached but not seen, and now are."""
     total = 0
     for word in range(len(reached)):
-        total += count_bits(np.int64(reached[word] ^ seen[word]))
+        total += count_bits(wide(reached[word] ^ seen[word]))
     boxes, count, word = np.empty(total, np.int64), 0, 0
     while count < total:
-        fresh = np.int64(reached[word] ^ seen[word])
+        fresh = wide(reached[word] ^ seen[word])
         while fresh:
             boxes[count], count, seen[word] = (word << WORD) + count_bits(fresh - 1 & ~fresh), count + 1, reached[word]
             fresh &= fresh - 1

@@ -17,7 +17,7 @@ TRIAL_SIDES = {1: (256, 4096), 2: (32, 160), 3: (20, 40), 4: (12, 18)}
 LARGEST_IMAGE = 25  # on average, in images of a box that is only shifted
 DOUBLINGS = 24
 HARD_STEPS, MOST_STEPS = 300, 20_000  # of the solver, for an orbit
-GOOD_ENOUGH = 1.3  # times the fewest boxes
+GOOD_ENOUGH, GOOD_IF_APART = 1.3, 1.7  # times the fewest boxes; the second if no sets have merged
 ERROR = 0.1  # in boxes, that the steps of an orbit may add up to
 REACH = 1.0  # an orbit is followed this many widths beyond the bounds, from where it may return
 
@@ -40,6 +40,7 @@ class Horizon:
 class _Trial:
     horizon: Horizon
     count: int  # of recurrent boxes
+    sets: int
     thin: bool  # whether they form points and shells, and no solid region
 
 
@@ -47,11 +48,11 @@ def _is_thin(mask: np.ndarray) -> bool:
     inner = mask
     for _ in range(2 * mask.ndim):
         inner = np.moveaxis(inner[2:] & inner[1:-1] & inner[:-2], 0, -1)
-    return 30 * np.count_nonzero(inner) <= np.count_nonzero(mask)
+    return bool(30 * np.count_nonzero(inner) <= np.count_nonzero(mask))
 
 
 def _best_trial(dynamics: Dynamics, grid: Grid) -> tuple[Horizon, bool]:
-    """Double the time until the recurrent boxes are thin, move, and have stopped getting fewer. Say if they got thin."""
+    """Double the time until the recurrent boxes are thin, move, and have stopped dwindling. Say if they got thin."""
     boxes, d = np.arange(grid.count), len(grid.shape)
     corners, indices = grid.corners(boxes), grid.indices(boxes)
     ends = corners.states()
@@ -67,9 +68,10 @@ def _best_trial(dynamics: Dynamics, grid: Grid) -> tuple[Horizon, bool]:
         first, last = images.rectangles.swapaxes(0, 1)
         if trials and (last - first + 1).prod(axis=1).mean() > LARGEST_IMAGE * 2**d:
             break
-        recurrent = BoxGraph(grid, boxes, images).components.recurrent >= 0
-        count, fewest = np.count_nonzero(recurrent), min((trial.count for trial in trials), default=np.inf)
-        trials.append(_Trial(Horizon(dynamics, tau, steps), count, _is_thin(recurrent.reshape(grid.shape[::-1]))))
+        components = BoxGraph(grid, boxes, images).components
+        recurrent, sets = components.recurrent >= 0, len(components.closed)
+        count, fewest = int(recurrent.sum()), min((trial.count for trial in trials), default=np.inf)
+        trials.append(_Trial(Horizon(dynamics, tau, steps), count, sets, _is_thin(recurrent.reshape(grid.shape[::-1]))))
         if count == 0 or steps > HARD_STEPS or (count > 2 * fewest and trials[-2].thin):
             break
         if trials[-1].thin and count * GOOD_ENOUGH > fewest:
@@ -77,8 +79,8 @@ def _best_trial(dynamics: Dynamics, grid: Grid) -> tuple[Horizon, bool]:
             if staying <= 6 * 2**d:
                 break
         tau, more = 2 * tau, tau
-    enough = GOOD_ENOUGH * min(trial.count for trial in trials)
-    good = [trial for trial in trials if trial.count <= enough]
+    best = min(trials, key=lambda trial: trial.count)
+    good = [t for t in trials if t.count <= best.count * (GOOD_IF_APART if t.sets >= best.sets else GOOD_ENOUGH)]
     return good[0].horizon, any(trial.thin for trial in good)
 
 

@@ -16,7 +16,7 @@ def checked_shape(resolution: object, dimensions: int) -> np.ndarray:
             f"A grid of boxes can have {MOST_DIMENSIONS} dimensions, and this system has {dimensions} variables. "
             "Reduce the model, or find its attractors with sctwa.model.dynamic_regime(system)."
         )
-    sides = list(resolution) if isinstance(resolution, list | tuple | np.ndarray) else [resolution] * dimensions
+    sides: list = list(resolution) if isinstance(resolution, list | tuple | np.ndarray) else [resolution] * dimensions
     if len(sides) != dimensions or not all(isinstance(side, int | np.integer) and side >= 2 for side in sides):
         raise ValueError(
             f"resolution must be a whole number of boxes, 2 or more, or one for each of the {dimensions} variables; "

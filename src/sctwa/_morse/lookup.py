@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from sctwa._fields.compiling import inlined
+from sctwa._fields.compiling import inlined, wide
 
 WORD = 5  # a word of bits stands for 2**WORD boxes
 
@@ -43,10 +43,10 @@ def count_bits(word: int) -> int:
 def rank(table: Lookup, box: int) -> int:
     """How many of the boxes come before this one."""
     bucket = np.uint64(box >> table.shift)
-    start = np.int64(table.buckets[bucket, 0])
+    start = wide(table.buckets[bucket, 0])
     if table.shift == WORD:
-        return start + count_bits(np.int64(table.buckets[bucket, 1]) & (1 << (box & 31)) - 1)
-    size = np.int64(table.buckets[bucket + np.uint64(1), 0]) - start
+        return start + count_bits(wide(table.buckets[bucket, 1]) & (1 << (box & 31)) - 1)
+    size = wide(table.buckets[bucket + np.uint64(1), 0]) - start
     while size > 0:
         half = size >> 1
         before = table.boxes[np.uint64(start + half)] < box
@@ -59,3 +59,11 @@ def place_of(table: Lookup, box: int) -> int:
     """−1 for a box that is not in the set, or is −1."""
     place = rank(table, max(box, 0))
     return place if place < len(table.boxes) and table.boxes[place] == box else -1
+
+
+@njit(cache=True, nogil=True)
+def places_in(table: Lookup, boxes: np.ndarray) -> np.ndarray:
+    places = np.empty(len(boxes), np.int64)
+    for i in range(len(boxes)):
+        places[i] = place_of(table, boxes[i])
+    return places

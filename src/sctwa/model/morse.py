@@ -24,7 +24,10 @@ def _listed_boxes(grid: Grid) -> np.ndarray:
     if grid.count <= EVERY_BOX:
         return np.arange(grid.count)
     every = int(np.ceil((grid.count / SOME_BOXES) ** (1 / len(grid.shape))))
-    along = [np.arange(min(every, side) // 2, side, every) * stride for side, stride in zip(grid.shape, grid.strides, strict=True)]
+    along = [
+        np.arange(min(every, side) // 2, side, every) * stride
+        for side, stride in zip(grid.shape, grid.strides, strict=True)
+    ]
     return np.ravel(sum(np.ix_(*along[::-1])))
 
 
@@ -71,8 +74,7 @@ def morse_graph(
     - `uns["morse_graph"]["nodes"]`: a row for each set, with `stability`, `shape`, `size` in boxes, `conley_index`,
       and `escapes`: whether orbits from it may leave the bounds.
     - `uns["morse_graph"]["edges"]`: `source` and `target`, without the edges that others imply.
-    - `uns["morse_graph"]`: also `rigorous`, `tau`, `n_pruned`, `centres`, `grid`, `boxes`, `box_sets`, `params`
-      and `format`.
+    - `uns["morse_graph"]`: also `rigorous`, `tau`, `n_pruned`, `centres`, `grid`, `boxes`, `params` and `format`.
     - `uns["morse_set_colors"]`, `uns["morse_basin_colors"]`, `obsm["X_state"]`, `obsm["velocity_state"]`.
     """
     check_system(system)
@@ -84,16 +86,23 @@ def morse_graph(
     order = listing_order(descriptions, found.leads)
     descriptions, indices = [descriptions[k] for k in order], [indices[k] for k in order]
     names = number_names([one.stability for one in descriptions])
-    attractors = [(k, name) for k, name, one in zip(order, names, descriptions, strict=True) if one.stability == "attractor"]
+    attractors = [
+        (k, name) for k, name, one in zip(order, names, descriptions, strict=True) if one.stability == "attractor"
+    ]
     # Negative basins count from the end. A closed set that is no attractor only leaks out of the bounds.
-    basin_codes = np.append(np.full(len(order), len(attractors)), [len(attractors) + 1, len(attractors)]).astype(np.int16)
+    basin_codes = np.append(np.full(len(order), len(attractors)), [len(attractors) + 1, len(attractors)]).astype(
+        np.int16
+    )
     basin_codes[[k for k, _ in attractors]] = range(len(attractors))
     set_codes = np.append(np.argsort(order), -1).astype(np.int16)
     columns = {
         keys.set: pd.Categorical.from_codes(set_codes[found.sets_of(rows)], pd.Index(names, dtype=object)),
-        keys.basin: pd.Categorical.from_codes(basin_codes[problem.basins(found, rows)], [*(n for _, n in attractors), "escaped", "undecided"]),
+        keys.basin: pd.Categorical.from_codes(
+            basin_codes[problem.basins(found, rows)], [*(n for _, n in attractors), "escaped", "undecided"]
+        ),
     }
     boxes, leads = [found.graph.boxes[found.sets[k]] for k in order], found.leads[np.ix_(order, order)]
+    sizes = np.array([len(own) for own in boxes], int)
     entry = {
         "params": {
             "resolution": problem.grid.shape,
@@ -104,7 +113,9 @@ def morse_graph(
         "rigorous": problem.rigorous,
         "tau": float(problem.tau),
         "n_pruned": found.n_pruned,
-        **tables(names, descriptions, indices, leads, problem.grid, boxes, {"escapes": found.escapes[order]}),
+        **tables(names, descriptions, indices, sizes, leads, {"escapes": found.escapes[order]}),
+        "grid": {"low": problem.grid.low, "high": problem.grid.high, "shape": problem.grid.shape},
+        "boxes": problem.grid.indices(np.concatenate([rows[:0], *boxes])),
     }
     adata = states_to_anndata(system, problem.grid.centres(rows))
     write_result(Container.of(adata, None), key_added, columns, entry, keys.palettes(adata, names))

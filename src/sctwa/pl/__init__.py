@@ -1,6 +1,5 @@
 """Pictures of results. They read what is stored, so they work on a reloaded file."""
 
-from sctwa.pl.panels import regime_panels
-from sctwa.pl.regime import dynamic_regime
+import lazy_loader
 
-__all__ = ["dynamic_regime", "regime_panels"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,6 @@
 """Regimes on the embedding, or in phase space."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal
 
@@ -11,36 +11,18 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from sctwa._anndata.bases import coordinates, finite_rows, position_key
+from sctwa._anndata.bases import coordinates
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.results import colours, read_result
-from sctwa.pl.drawing import draw_attractors, draw_streamlines, literal, mean_flow
+from sctwa.pl.drawing import draw_attractors, draw_streamlines
+from sctwa.pl.embedding import LEFT_OUT, Embedding, axis_plane, corners_of
 
-MOST_DRAWN = 50_000
 SCALES = {"p_cycle": ("viridis", 1.0, "probability of cycling"), "phase": ("twilight", 2 * np.pi, "phase (radians)")}
-LEFT_OUT = "#EEEEEE"
 
 
-def _axis_plane(names: Sequence[str], components: tuple[int, int] | None) -> tuple[np.ndarray, list[str]]:
-    """The projection onto two of the named dimensions, and their names."""
-    chosen = [0, 1] if components is None else [number - 1 for number in components]
-    if len(set(chosen)) != 2 or not all(0 <= axis < len(names) for axis in chosen):
-        raise ValueError(f"Plotting needs two different components from 1 to {len(names)}, not {components}.")
-    return np.eye(len(names))[:, chosen], [literal(names[axis]) for axis in chosen]
-
-
-def _corners(places: np.ndarray, trim: float = 0.02) -> np.ndarray:
-    """A frame that a few far cells do not stretch."""
-    low, high = np.quantile(places, (trim, 1 - trim), axis=0)
-    low, high = np.maximum(places.min(axis=0), 2 * low - high), np.minimum(places.max(axis=0), 2 * high - low)
-    margin = np.where(high > low, 0.04 * (high - low), 1)
-    return np.array([low - margin, high + margin])
-
-
-def _scatter(ax: Axes | None, adata: AnnData, rows: np.ndarray, places: np.ndarray, key: str, color: str) -> Axes:
+def _scatter(ax: Axes | None, adata: AnnData, embedding: Embedding, key: str, color: str) -> Axes:
     ax = plt.subplots(figsize=(7, 5), layout="constrained")[1] if ax is None else ax
-    x, y = places.T
-    scatter = partial(ax.scatter, x, y, s=np.clip(45_000 / len(rows), 1.5, 50), lw=0, alpha=0.7, rasterized=True)
+    rows, scatter = embedding.rows, partial(embedding.scatter, ax)
     if color == "regime":
         regimes = adata.obs[key].iloc[rows].astype("category").cat.remove_unused_categories().cat
         shades = [colours(adata, key)[name] for name in regimes.categories]
@@ -61,21 +43,14 @@ def _draw_embedding(
     ax: Axes | None, adata: AnnData, result: Mapping[str, Any], key: str, color: str, components: tuple[int, int] | None
 ) -> Axes:
     basis, arrows, groups = result["params"]["basis"], result["params"]["velocity_key"], result["groups"]
-    if (where := position_key(adata, basis)) is None or arrows not in adata.obsm:
-        raise ValueError(f"Basis {basis!r} or its velocities have been removed. Run sctwa.tl.dynamic_regime again.")
-    positions, velocities = coordinates(adata, where), coordinates(adata, arrows)
-    plane, labels = _axis_plane([f"{basis} {axis + 1}" for axis in range(positions.shape[1])], components)
+    if arrows not in adata.obsm:
+        raise ValueError(f"The velocities of basis {basis!r} have been removed. Run sctwa.tl.dynamic_regime again.")
     cycling = np.where(groups["regime"] == "cycle", groups["n_cells"], 0)
-    if components is None and len(plane) > 2 and cycling.any():
-        plane = np.linalg.svd(result["planes"][cycling.argmax()], full_matrices=False)[0]
-        labels = [f"{literal(basis)}, plane of rotation {axis}" for axis in (1, 2)]
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(finite_rows(positions)))[:MOST_DRAWN]
-    places, judged = positions[rows] @ plane, adata.obs[key].notna().to_numpy()[rows]
-    ax, corners = _scatter(ax, adata, rows, places, key, color), _corners(places)
-    if judged.any():
-        draw_streamlines(ax, corners, mean_flow(places[judged], velocities[rows[judged]] @ plane, corners))
-    draw_attractors(ax, result["centres"] @ plane, result["routes"] @ plane)
-    ax.set(xlim=corners[:, 0], ylim=corners[:, 1], xlabel=labels[0], ylabel=labels[1], xticks=[], yticks=[])
+    embedding = Embedding.of(adata, basis, components, result["planes"][cycling.argmax()] if cycling.any() else None)
+    ax = _scatter(ax, adata, embedding, key, color)
+    embedding.draw_flow(ax, coordinates(adata, arrows), adata.obs[key].notna().to_numpy())
+    draw_attractors(ax, result["centres"] @ embedding.plane, result["routes"] @ embedding.plane)
+    embedding.frame(ax)
     return ax
 
 
@@ -87,9 +62,9 @@ def _draw_system(
         plane, labels = np.array([[1.0, 0.0]]), [adata.var_names[0], f"change of {adata.var_names[0]}"]
         places = np.hstack([adata.obsm["X_state"], adata.obsm["velocity_state"]])
     else:
-        plane, labels = _axis_plane(list(adata.var_names), components)
+        plane, labels = axis_plane(list(adata.var_names), components)
         places = adata.obsm["X_state"] @ plane
-    ax = _scatter(ax, adata, np.arange(adata.n_obs), places, key, color)
+    ax = _scatter(ax, adata, Embedding(np.arange(adata.n_obs), places, plane, labels), key, color)
     box, routes = adata.var[["low", "high"]].to_numpy().T @ plane, result["routes"] @ plane
     orbits, discrete = routes[np.isfinite(routes[..., 0])], adata.uns["system"]["kind"] == "map"
     shown = np.vstack([box, orbits, places])
@@ -98,7 +73,7 @@ def _draw_system(
     elif not discrete and len(orbits) > len(routes):
         shown = orbits  # without streamlines to fill it, a wide box would only make the cycles small
     draw_attractors(ax, result["centres"] @ plane, routes, discrete=discrete)
-    corners = _corners(shown, trim=0)
+    corners = corners_of(shown, trim=0)
     ax.set(xlim=corners[:, 0], ylim=corners[:, 1], xlabel=labels[0], ylabel=labels[1], title=result["regime"])
     return ax
 

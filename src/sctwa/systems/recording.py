@@ -16,7 +16,9 @@ FOLDED = {sympy.Min: op.MIN, sympy.Max: op.MAX, sympy.atan2: op.ATAN2}
 Register = tuple[int, int]  # its bank (inputs, constants or results) and its place there
 
 
-def record(expressions: Sequence[sympy.Expr], states: Sequence[sympy.Symbol], parameters: Sequence[sympy.Symbol]) -> Tape:
+def record(
+    expressions: Sequence[sympy.Expr], states: Sequence[sympy.Symbol], parameters: Sequence[sympy.Symbol]
+) -> Tape:
     """Each distinct part is computed once, in the form in which it was written."""
     inputs = {symbol: (0, k) for k, symbol in enumerate((*states, *parameters))}
     constants: dict[float, int] = {}

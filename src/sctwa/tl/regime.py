@@ -124,7 +124,7 @@ def dynamic_regime(
     For a MuData these go to the modality, and the `obs` columns also to `mdata.obs["{mod}:regime"]` and so on.
     """
     container = Container.of(adata, mod, vkey=vkey)
-    check_key(container, key_added, f"{key_added}_p_cycle")
+    check_key(container, key_added, key_added, f"{key_added}_p_cycle")
     labels = None if groupby is None else container.groups(groupby)
     classifier, seed = Classifier(weights, device), int(np.random.default_rng(rng).integers(2**32))
     cells = read_cells(container, basis, vkey, mask_obs)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from sctwa._fields.compiling import inlined
+from sctwa._fields.compiling import inlined, wide
 from sctwa._morse.conley.algebra import PRIME
 from sctwa._morse.lookup import count_bits
 
@@ -25,7 +25,7 @@ class Cubes(NamedTuple):
 @inlined
 def _face(above: np.ndarray, cell: int, axis: int, side: int) -> int:
     d = above.shape[1]
-    return (np.int64(above[cell >> d, axis]) << d | cell & (1 << d) - 1 if side else cell) ^ 1 << axis
+    return (wide(above[cell >> d, axis]) << d | cell & (1 << d) - 1 if side else cell) ^ 1 << axis
 
 
 @njit(cache=True, nogil=True)
@@ -36,7 +36,7 @@ def match(inner: np.ndarray, outer: np.ndarray, points: int, d: int) -> Cubes:
     for corners, state in ((inner, WAITING), (outer, ABSENT)):
         for box in range(len(corners)):
             for corner in range(1 << d):
-                point = np.int64(corners[box, corner])
+                point = wide(corners[box, corner])
                 if point >= 0:
                     for axes in range(1 << d):
                         if axes & corner == 0:
@@ -54,7 +54,7 @@ def match(inner: np.ndarray, outer: np.ndarray, points: int, d: int) -> Cubes:
     while dimension <= d:
         lower = upper = -1
         if head < tail:
-            cell, head = np.int64(queue[head]), head + 1
+            cell, head = wide(queue[head]), head + 1
             for axis in range(d if partner[cell] == WAITING and faces[cell] == 1 else 0):
                 for side in range(2 if cell >> axis & 1 else 0):
                     face = _face(above, cell, axis, side)
@@ -75,7 +75,7 @@ def match(inner: np.ndarray, outer: np.ndarray, points: int, d: int) -> Cubes:
             time[cell], clock = clock, clock + 1
             for axis in range(d):
                 for side in range(0 if cell >> axis & 1 else 2):
-                    point = np.int64(below[cell >> d, axis]) if side else cell >> d
+                    point = wide(below[cell >> d, axis]) if side else cell >> d
                     coface = point << d | cell & (1 << d) - 1 | 1 << axis
                     if point >= 0 and partner[coface] == WAITING:
                         faces[coface] -= 1
@@ -98,17 +98,19 @@ def add(cubes: Cubes, cell: int, times: int, work: np.ndarray, heap: list[int]) 
     """Add to the chain in `work`, whose cells `heap` lists from the latest. Upper cells project to nothing."""
     if cubes.partner[cell] >= 0 or cubes.partner[cell] == CRITICAL:
         if work[cell] == 0:
-            heapq.heappush(heap, -(np.int64(cubes.time[cell]) << 32 | cell))
+            heapq.heappush(heap, -(wide(cubes.time[cell]) << 32 | cell))
         work[cell] = (work[cell] + times) % PRIME
 
 
 @njit(cache=True, nogil=True)
-def project(cubes: Cubes, work: np.ndarray, heap: list[int], critical: np.ndarray, out: np.ndarray) -> list[tuple[int, int]]:
+def project(
+    cubes: Cubes, work: np.ndarray, heap: list[int], critical: np.ndarray, out: np.ndarray
+) -> list[tuple[int, int]]:
     """Empty the chain in `work` into `out`, on critical cells. Returns the cells whose boundaries that added."""
-    used = [(np.int64(0), np.int64(0)) for _ in range(0)]
+    used = [(wide(0), wide(0)) for _ in range(0)]
     while heap:
         cell = -heapq.heappop(heap) & 0xFFFFFFFF
-        times, upper = np.int64(work[cell]), np.int64(cubes.partner[cell])
+        times, upper = wide(work[cell]), wide(cubes.partner[cell])
         if times and upper == CRITICAL:
             out[np.searchsorted(critical, cell)], work[cell] = times, 0
         elif times:
@@ -125,8 +127,8 @@ def boundary_of(
     cubes: Cubes, cells: np.ndarray, chain: np.ndarray, work: np.ndarray, critical: np.ndarray, out: np.ndarray
 ) -> list[tuple[int, int]]:
     """Put in `out` the boundary of a chain on critical `cells`. Returns the chain that it stands for in the complex."""
-    heap = [np.int64(0) for _ in range(0)]
-    own = [(cells[k], np.int64(chain[k])) for k in range(len(cells)) if chain[k]]
+    heap = [wide(0) for _ in range(0)]
+    own = [(cells[k], wide(chain[k])) for k in range(len(cells)) if chain[k]]
     for cell, times in own:
         _add_boundary(cubes, cell, times, work, heap)
     return own + project(cubes, work, heap, critical, out)

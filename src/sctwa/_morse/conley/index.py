@@ -10,6 +10,7 @@ from itertools import permutations
 import numpy as np
 from numba import njit
 
+from sctwa._fields.compiling import wide
 from sctwa._morse.conley import algebra
 from sctwa._morse.conley.algebra import Polynomial
 from sctwa._morse.conley.cubes import CRITICAL, Cubes, add, boundary_matrix, boundary_of, match, project
@@ -71,7 +72,7 @@ def _images(
     images, work, nothing = np.zeros_like(cycles), np.zeros(len(cubes.partner), np.int8), np.zeros(len(lower), np.uint8)
     ends, axes = np.empty((degree + 1, d), np.int64), np.empty(d + 1, np.int64)
     for row in range(len(cycles)):
-        heap = [np.int64(0) for _ in range(0)]
+        heap = [wide(0) for _ in range(0)]
         for cell, times in boundary_of(cubes, critical, cycles[row], work, lower, nothing):
             count = 0
             for k in range(d):

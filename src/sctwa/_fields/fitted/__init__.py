@@ -1,0 +1,1 @@
+"""A smooth field with its uncertainty, fitted to cells, island by island."""

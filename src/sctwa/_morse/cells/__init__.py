@@ -1,0 +1,1 @@
+"""The Morse graph of the field that is fitted to cells."""

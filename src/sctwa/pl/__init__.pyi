@@ -1,0 +1,3 @@
+from .morse import morse_graph as morse_graph
+from .panels import regime_panels as regime_panels
+from .regime import dynamic_regime as dynamic_regime

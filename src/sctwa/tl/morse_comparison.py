@@ -1,0 +1,103 @@
+"""Comparing two Morse graphs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sctwa._anndata.bases import coordinates, finite_rows, position_key
+from sctwa._anndata.containers import Container, Data
+from sctwa._anndata.morse_keys import MorseKeys
+from sctwa._anndata.results import read_result
+from sctwa._fields.cloud import nearest
+from sctwa._morse.comparison import Footprint, as_graph, continues, distinct_pairs
+from sctwa._morse.grid import Grid
+
+
+@dataclass(frozen=True)
+class MorseComparison:
+    """
+    Attributes
+    ----------
+    isomorphic
+        Whether the graphs have the same form, wherever their sets lie.
+    continues
+        Whether overlapping sets match one to one, and carry one graph into the other.
+    clutching
+        The clutching graph: a row, `first` and `second`, for each pair of sets that overlap.
+    """
+
+    isomorphic: bool
+    continues: bool
+    clutching: pd.DataFrame
+
+
+def _footprint(result: Mapping[str, Any]) -> Footprint:
+    grid = Grid.over(*(np.asarray(result["grid"][name]) for name in ("low", "high", "shape")))
+    return Footprint.of(grid, result["boxes"] @ grid.strides, result["nodes"]["size"].to_numpy())
+
+
+def _overlap_of_cells(objects: list[AnnData], keys: list[str], results: list[Mapping[str, Any]]) -> np.ndarray:
+    """By the cells themselves if both have the same, else by each cell's nearest in the other object."""
+    first, second = objects
+    sets = [
+        result["nodes"].index.get_indexer(adata.obs[MorseKeys(key).set])
+        for adata, key, result in zip(objects, keys, results, strict=True)
+    ]
+    bases = [result["params"]["basis"] for result in results]
+    where = [position_key(adata, basis) for adata, basis in zip(objects, bases, strict=True)]
+    if bases[0] == bases[1] and where[0] and where[1]:
+        judged = [adata.obs[MorseKeys(key).basin].notna().to_numpy() for adata, key in zip(objects, keys, strict=True)]
+        a, b = coordinates(first, where[0]), coordinates(second, where[1])
+        (a, sets_a), (b, sets_b) = (
+            (x[m & finite_rows(x)], s[m & finite_rows(x)]) for x, s, m in zip((a, b), sets, judged, strict=True)
+        )
+        ahead, back = sets_b[nearest(b, a[sets_a >= 0])], sets_a[nearest(a, b[sets_b >= 0])]
+        pairs = np.column_stack([np.append(sets_a[sets_a >= 0], back), np.append(ahead, sets_b[sets_b >= 0])])
+    elif first.obs_names.equals(second.obs_names):
+        pairs = np.column_stack(sets)
+    else:
+        raise ValueError(
+            f"The graphs are of different cells in different bases, {bases}, so their sets cannot overlap. "
+            "Embed the cells together, and pass each run its own mask_obs= and key_added=."
+        )
+    return distinct_pairs(pairs[(pairs >= 0).all(axis=1)])
+
+
+def compare_morse_graphs(
+    first: Data, second: Data, *, key: str | tuple[str, str] = "morse_graph", mod: str | None = None
+) -> MorseComparison:
+    """Compare two Morse graphs, both of equations or both of cells.
+
+    Parameters
+    ----------
+    first, second
+        Results of `model.morse_graph` with the same variables, or of `tl.morse_graph` on the same cells or in
+        the same embedding. They may be one object.
+    key
+        The `key_added` of both results, or of each.
+    mod
+        The modality of a MuData. By default, the only one with the result.
+    """
+    keys = [key, key] if isinstance(key, str) else list(key)
+    objects = [Container.of(data, mod, key=name).adata for data, name in zip((first, second), keys, strict=True)]
+    results = [read_result(adata, name, "morse_graph") for adata, name in zip(objects, keys, strict=True)]
+    of_equations = ["grid" in result for result in results]
+    if not any(of_equations):
+        pairs = _overlap_of_cells(objects, keys, results)
+    elif all(of_equations) and objects[0].var_names.equals(objects[1].var_names):
+        pairs = _footprint(results[0]).clutching(_footprint(results[1]))
+    else:
+        raise ValueError("Compare two graphs of cells, or two of equations with the same variables in the same order.")
+    graphs = [as_graph(result["nodes"].index, result["edges"][["source", "target"]].to_numpy()) for result in results]
+    names = {
+        side: r["nodes"].index[column] for side, r, column in zip(("first", "second"), results, pairs.T, strict=True)
+    }
+    clutching = pd.DataFrame(names)
+    return MorseComparison(
+        nx.is_isomorphic(*graphs), continues(graphs[0], graphs[1], clutching.to_numpy().tolist()), clutching
+    )
