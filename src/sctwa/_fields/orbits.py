@@ -59,6 +59,7 @@ class Dynamics:
                 start,
                 times,
                 args=(self.values,),
+                Dfun=(lambda state, *_: self.jacobian(state)) if len(start) > 12 and self.tape is not None else None,
                 rtol=tolerance,
                 atol=1e-3 * tolerance * self.widths,
                 mxstep=20_000,
@@ -75,6 +76,11 @@ class Dynamics:
         with np.errstate(all="ignore"):
             below = self.field(np.where(np.eye(len(middle), dtype=bool), -1e-3 * self.widths, middle))
         return np.where((self.low == 0) & np.isnan(below).any(axis=1), 0, -np.inf)
+
+    def explicit_steps(self, states: np.ndarray, duration: float) -> float:
+        """How many steps `flow_all` would need for this time near these states, only to stay stable."""
+        rates = np.linalg.eigvals(np.nan_to_num(self.jacobian(states), posinf=0, neginf=0))
+        return np.inf if self.tape is None else np.abs(rates).max(axis=1).mean() * duration / 3
 
     def flow_all(
         self, starts: np.ndarray, interval: float, times: int, *, error: float, reach: float, most_steps: int
@@ -106,6 +112,21 @@ class Dynamics:
                 )
                 paths[row] = path[1:] if report["message"] == SUCCESS else np.nan
         return paths, effort
+
+    def box_of_orbit(self, start: np.ndarray) -> np.ndarray:
+        """Corners that hold zero and, with room to spare, the orbit: until it settles, or has swung for a good while."""
+        pace = np.abs(self(start) / self.widths).max() or 1.0
+        path, duration = start[None], 1 / pace
+        for _ in range(20):
+            leg = self.flow(path[-1], np.linspace(0, duration, 200), 1e-5)
+            leg = leg[np.logical_and.accumulate(np.isfinite(leg).all(axis=1))]
+            path, duration = np.vstack([path, leg]), 3 * duration
+            swings = np.count_nonzero(np.diff(leg > leg.mean(axis=0), axis=0), axis=0).max()
+            if len(leg) < 200 or swings > 8:
+                break
+        low, high = np.minimum(path.min(axis=0), 0), np.maximum(path.max(axis=0), 0)
+        low = np.where(low > -1e-4 * high, 0, low)  # only the solver's overshoot
+        return 1.5 * np.array([low, np.where(high > low, high, self.widths)])
 
     def iterate(self, start: np.ndarray, steps: int) -> np.ndarray:
         """The start and its images under a map."""

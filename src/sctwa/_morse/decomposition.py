@@ -23,7 +23,6 @@ class Decomposition:
 
     graph: BoxGraph
     sets: list[np.ndarray]
-    closed: np.ndarray  # whether a set leads to no other box in the grid
     leads: np.ndarray  # [i, j]: whether set i leads to another set j
     escapes: np.ndarray  # whether orbits from a set may leave the grid before they are in another closed set
     basins: np.ndarray  # for each box of the graph, the only closed set that it leads to, `ESCAPED` or `UNDECIDED`
@@ -101,8 +100,9 @@ def _order(graph: BoxGraph, kept: np.ndarray, firsts: list[int]) -> tuple[np.nda
             marks = graph.search(assigned).marks
         leads[:, chosen] = marks[firsts][:, None] & bits
         for k, bit in zip(chosen, bits.tolist(), strict=True):
-            if graph.components.closed[kept[k]]:
-                alone = (basins == ESCAPED) & (marks & ESCAPE == 0)
+            # No set leads to a later one, so this one's row is complete. A last set that leaks may yet hold orbits.
+            if not leads[k, :k].any():
+                alone = (basins == ESCAPED) & (marks & ESCAPE == 0) & graph.components.closed[kept[k]]
                 np.putmask(basins, marks & bit, np.where(alone, np.int16(k), np.int16(UNDECIDED)))
     np.fill_diagonal(leads, False)
     return leads, basins
@@ -134,4 +134,4 @@ def decompose(box_map: BoxMap, grid: Grid, *, prune: bool, every_box: bool = Fal
     kept = real[owners]
     sets = split_by((np.cumsum(real) - 1)[owners[kept]], places[kept]) if real.any() else []
     leads, basins = _order(graph, np.flatnonzero(real), [s[0] for s in sets])
-    return Decomposition(graph, sets, closed[real], leads, escapes[real], basins, int(np.sum(~real)))
+    return Decomposition(graph, sets, leads, escapes[real], basins, int(np.sum(~real)))

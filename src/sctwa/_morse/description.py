@@ -95,11 +95,11 @@ class Describer:
             outline in ("unknown", "trivial") or (outline, unstable) == ("point", self.unstable[own[0]])
         )
         is_cycle = len(own) == 0 and outline == "cycle"
-        closed, escapes = self.decomposition.closed[k], self.decomposition.escapes[k]
+        last, escapes = not self.decomposition.leads[k].any(), self.decomposition.escapes[k]
         # In a planar flow, orbits that reach no zero go round a cycle.
-        in_doubt = closed and (escapes or is_point or self.motion.discrete or d > 2)
+        in_doubt = last and (escapes or is_point or self.motion.discrete or d > 2)
         paths, chaotic = self._follow(places) if in_doubt else (np.empty(0), False)
-        if closed and (len(paths) or not escapes):
+        if last and (2 * len(paths) >= min(ORBITS, len(places)) or not escapes):
             stability, is_cycle = "attractor", len(own) == 0 and outline in ("cycle", "unknown") and not chaotic
             if is_point:
                 distances = np.abs((paths - self.zeros[own[0]]) / self.grid.step).max(axis=2)

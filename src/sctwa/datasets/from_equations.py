@@ -5,10 +5,10 @@ import pandas as pd
 from anndata import AnnData
 
 from sctwa._anndata.states import states_to_anndata
+from sctwa._fields.attractors.kinds import ESCAPED, UNRESOLVED, Attractor
 from sctwa._fields.orbits import Dynamics
-from sctwa._regime.equations.attractors import ESCAPED, UNRESOLVED, Attractor
-from sctwa._regime.equations.census import take_census
 from sctwa.systems import System
+from sctwa.systems.census import take_census
 
 STARTS = 48
 STEPS = 1000
@@ -72,7 +72,7 @@ def simulate(
     generator = np.random.default_rng(rng)
     census = take_census(system, STARTS, generator)
     fates = np.array(census.fates)
-    chosen = generator.choice(np.flatnonzero(fates != ESCAPED) if np.any(fates != ESCAPED) else STARTS, n_cells)
+    chosen = generator.choice(np.flatnonzero(fates != ESCAPED) if np.any(fates != ESCAPED) else len(fates), n_cells)
     states, regimes = np.empty((n_cells, len(system.variables))), np.empty(n_cells, object)
     with np.errstate(all="ignore"):
         for k in np.unique(chosen):

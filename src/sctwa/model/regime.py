@@ -7,11 +7,11 @@ from anndata import AnnData
 from sctwa._anndata.containers import Container
 from sctwa._anndata.results import REGIME_COLOURS, write_result
 from sctwa._anndata.states import states_to_anndata
+from sctwa._fields.attractors.kinds import ESCAPED, ROUTE_POINTS, UNRESOLVED
 from sctwa._names import number_names
-from sctwa._regime.equations.attractors import ESCAPED, ROUTE_POINTS, UNRESOLVED
-from sctwa._regime.equations.census import take_census
 from sctwa._regime.labels import REGIMES
 from sctwa.systems import System
+from sctwa.systems.census import take_census
 
 
 def dynamic_regime(
@@ -29,6 +29,7 @@ def dynamic_regime(
         The equations.
     n_starts
         The number of orbits followed from the box. A cycle whose basin none of them meets can be missed.
+        A system with an `initial` state is followed from there alone.
     key_added
         The name of the result, `regime` in the keys below.
     rng
@@ -78,7 +79,7 @@ def dynamic_regime(
         "params": {"n_starts": n_starts},
         "regime": census.regime,
         "groups": pd.DataFrame(
-            {"regime": census.regime, **shares, "n_cells": n_starts}, pd.Index(["system"], name="group")
+            {"regime": census.regime, **shares, "n_cells": len(fates)}, pd.Index(["system"], name="group")
         ),
         "attractors": pd.DataFrame(table, pd.Index(names, dtype=str, name="attractor")),
         "centres": np.nanmean(routes, axis=1),

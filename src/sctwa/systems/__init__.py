@@ -3,6 +3,7 @@
 from sctwa.systems.catalogue import (
     budworm,
     bz_reaction,
+    cubic,
     leslie,
     leslie3,
     lienard_polynomial,
@@ -15,12 +16,15 @@ from sctwa.systems.catalogue import (
     toggle_switch,
     van_der_pol,
 )
+from sctwa.systems.cell_cycle import cell_cycle
 from sctwa.systems.system import System
 
 __all__ = [
     "System",
     "budworm",
     "bz_reaction",
+    "cell_cycle",
+    "cubic",
     "leslie",
     "leslie3",
     "lienard_polynomial",

@@ -157,3 +157,12 @@ def leslie3(theta1: float = 19.6, theta2: float = 23.68, theta3: float = 23.68, 
     equations = {"x": "(theta1*x + theta2*y + theta3*z)*exp(-0.1*(x + y + z))", "y": "p*x", "z": "p*y"}
     bounds = {name: (-0.001, np.ceil((1.1 * p) ** k * young)) for k, name in enumerate(equations)}
     return System(equations, {"theta1": theta1, "theta2": theta2, "theta3": theta3, "p": p}, bounds, "map")
+
+
+def cubic(lam: float = 2.0, m1: float = -1.5, m2: float = 1.5) -> System:
+    """A planar cubic whose limit cycle is the ellipse −m₁(x² + m₂y²) = 1. Another usual choice is m₁ = −0.5, m₂ = 1.2."""
+    equations = {
+        "x": "lam*x - y + lam*m1*x**3 + (m2 - m1 + m1*m2)*x**2*y + lam*m1*m2*x*y**2 + m2*y**3",
+        "y": "x + lam*y - x**3 + lam*m1*x**2*y + (m1*m2 - m1 - 1)*x*y**2 + lam*m1*m2*y**3",
+    }
+    return System(equations, {"lam": lam, "m1": m1, "m2": m2}, _square(2.5))

@@ -17,6 +17,7 @@ FUNCTIONS: dict[str, Callable[..., sympy.Expr]] = {
     "abs": sympy.Abs,
     "min": sympy.Min,
     "max": sympy.Max,
+    "sign": sympy.sign,
 }
 
 

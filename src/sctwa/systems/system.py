@@ -1,6 +1,7 @@
 """A system of equations, with its parameters and the box in which it is studied."""
 
 from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
 from types import MappingProxyType
 from typing import Literal
 
@@ -44,6 +45,8 @@ class System:
         `(low, high)` for each variable: where attractors are sought from, and what plots show.
     kind
         `"flow"` or `"map"`.
+    initial
+        A value for each variable. Attractors are then sought from this state alone, and not from all over the bounds.
     known_regime
         A function from the parameters, as keywords, to the regime that theory gives.
 
@@ -62,6 +65,7 @@ class System:
         bounds: Mapping[str, tuple[float, float]] | None = None,
         kind: Literal["flow", "map"] = "flow",
         *,
+        initial: Mapping[str, float] | None = None,
         known_regime: Callable[..., str | None] | None = None,
     ) -> None:
         params, bounds = params or {}, bounds or {}
@@ -85,6 +89,9 @@ class System:
             name: float(_finite(value, (), f"Parameter {name!r} must be one finite number, not {value!r}."))
             for name, value in params.items()
         }
+        complaint = f"initial must give one finite number for each of the variables {self.variables}."
+        start = _finite([initial.get(v) for v in self.variables], (len(initial),), complaint) if initial else ()
+        self._initial = dict(zip(self.variables, map(float, start), strict=False))
         self._equations = equations if callable(equations) else {v: str(text) for v, text in equations.items()}
         self._known_regime = known_regime
         self._values = np.array(list(self._params.values()))
@@ -94,10 +101,40 @@ class System:
             else symbolic_form(tuple(self._equations.values()), self.variables, tuple(params))
         )
 
+    @staticmethod
+    def from_sbml(path: str | PathLike[str], *, bounds: Mapping[str, tuple[float, float]] | None = None) -> "System":
+        """Read a model of reactions and rules. It needs `pip install sctwa[sbml]`.
+
+        Variables are the species' concentrations, or amounts where the file has them so. A species that a
+        conservation law fixes is left out, and its total becomes the parameter `total_<species>`. Events, delays,
+        algebraic rules, fast reactions and uses of time are refused.
+
+        Parameters
+        ----------
+        path
+            The SBML file.
+        bounds
+            `(low, high)` for each variable, within which all attractors are sought. By default the model is followed
+            from its own initial state alone, and the bounds are those of that orbit.
+        """
+        from sctwa.systems.sbml.model import read_sbml  # libsbml is optional
+
+        model = read_sbml(path)
+        if bounds is not None:
+            return System(model.equations, model.params, bounds)
+        sizes = {
+            name: abs(value) or max(map(abs, model.initial.values())) or 1 for name, value in model.initial.items()
+        }
+        rough = System(model.equations, model.params, {name: (0, size) for name, size in sizes.items()})
+        box = rough.dynamics().box_of_orbit(np.array(list(model.initial.values())))
+        return System(
+            model.equations, model.params, dict(zip(sizes, map(tuple, box.T), strict=True)), initial=model.initial
+        )
+
     def __reduce__(self) -> tuple:
         # Compiled functions stay behind when a system is copied or sent to a worker.
         arguments = (self._equations, self._params, self._bounds, self.kind)
-        return System, arguments, {"_known_regime": self._known_regime}
+        return System, arguments, {"_known_regime": self._known_regime, "_initial": self._initial}
 
     def __repr__(self) -> str:
         return f"System({self._equations!r}, params={self._params}, bounds={self._bounds}, kind={self.kind!r})"
@@ -117,6 +154,11 @@ class System:
         return MappingProxyType(self._bounds)
 
     @property
+    def initial(self) -> Mapping[str, float]:
+        """Empty if the system has no state of its own to start from."""
+        return MappingProxyType(self._initial)
+
+    @property
     def box(self) -> np.ndarray:
         """The lower corner and the upper corner, (2, variables)."""
         return np.array(list(self._bounds.values())).T
@@ -130,7 +172,14 @@ class System:
         """The same system at other parameter values. Nothing is compiled again."""
         if unknown := [name for name in params if name not in self._params]:
             raise ValueError(f"The system has no parameter {unknown}. It has {list(self._params)}.")
-        return System(self._equations, self._params | params, self._bounds, self.kind, known_regime=self._known_regime)
+        return System(
+            self._equations,
+            self._params | params,
+            self._bounds,
+            self.kind,
+            initial=self._initial,
+            known_regime=self._known_regime,
+        )
 
     def _states(self, states: ArrayLike) -> np.ndarray:
         array = np.asarray(states, float)

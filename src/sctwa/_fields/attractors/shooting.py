@@ -1,12 +1,17 @@
 """Periodic orbits of a flow, by Newton's method on the return map."""
 
+from functools import reduce
+
 import numpy as np
 
-from sctwa._fields.orbits import Dynamics
-from sctwa._regime.equations.attractors import ROUTE_POINTS, Attractor
+from sctwa._fields.attractors.kinds import ROUTE_POINTS, Attractor
+from sctwa._fields.cycles import propagate, sample_cycle
+from sctwa._fields.orbits import FAR_AWAY, Dynamics
 
 PRECISE = 1e-11
 NUDGE = 1e-5  # of the orbit's size, for derivatives of the flow
+STIFF = 5000  # explicit steps for a lap
+MOST_NUDGED = 8  # variables of a stiff system, each of which would cost two slow laps
 NEUTRAL_CYCLE = 3e-6
 SMALLEST_NEUTRAL = 0.02  # close to a weak focus, laps are too slow in shrinking to tell from closed ones
 SMALLEST = 1e-4  # in widths of the box: a smaller orbit is a point
@@ -31,21 +36,44 @@ def _lap(dynamics: Dynamics, start: np.ndarray, period: float, points: int = 1) 
     return path if len(path) > points else np.full((points + 1, len(start)), np.nan)
 
 
+def _laps(dynamics: Dynamics, starts: np.ndarray, period: float, points: int, *, stiff: bool) -> np.ndarray:
+    """Each start and its states at `points` even times."""
+    if stiff:
+        return np.array([_lap(dynamics, start, period, points) for start in starts])
+    paths, _ = dynamics.flow_all(
+        starts, period / points, points, error=PRECISE / 100, reach=FAR_AWAY, most_steps=10 * STIFF
+    )
+    return np.concatenate([starts[:, None], paths], axis=1)
+
+
+def _monodromy(dynamics: Dynamics, start: np.ndarray, period: float, size: float, *, stiff: bool) -> np.ndarray:
+    """In widths of the box."""
+    widths = dynamics.widths
+    if stiff and len(start) > MOST_NUDGED:
+        steps, _ = propagate(sample_cycle(dynamics, start, period))
+        return reduce(np.matmul, steps[::-1]) * widths / widths[:, None]
+    nudges = NUDGE * size * np.diag(widths)
+    ahead, behind = np.split(_laps(dynamics, start + np.vstack([nudges, -nudges]), period, 1, stiff=stiff)[:, -1], 2)
+    return ((ahead - behind) / widths).T / (2 * NUDGE * size)
+
+
 def shoot(dynamics: Dynamics, start: np.ndarray, period: float) -> Attractor | None:
     """The periodic orbit near this guess, if there is one and it does not repel."""
     widths, d = dynamics.widths, len(start)
+    stiff = dynamics.explicit_steps(start[None], period) > STIFF / 10
     misses: list[float] = []
     for _ in range(25):
-        lap = _lap(dynamics, start, period, ROUTE_POINTS)
+        [lap] = _laps(dynamics, start[None], period, ROUTE_POINTS, stiff=stiff)
+        if not stiff and np.isnan(lap).any():
+            lap, stiff = _lap(dynamics, start, period, ROUTE_POINTS), True
         if not (size := np.max(np.ptp(lap, axis=0) / widths)) > SMALLEST:
             return None
         miss = (lap[-1] - start) / widths
         misses.append(np.abs(miss).max())
         if len(misses) > 2 and misses[-1] > max(0.7 * misses[-3], 1e-6 * size):
             return None
-        nudges = NUDGE * size * np.diag(widths)
-        ends = [_lap(dynamics, start + n, period)[-1] - _lap(dynamics, start - n, period)[-1] for n in nudges]
-        monodromy = (np.array(ends) / widths).T / (2 * NUDGE * size)
+        if len(misses) == 1 or not (stiff and d > MOST_NUDGED):  # a large system makes do with its first
+            monodromy = _monodromy(dynamics, start, period, size, stiff=stiff)
         if not np.isfinite(monodromy).all():
             return None
         along = dynamics(start) / widths
@@ -63,6 +91,12 @@ def shoot(dynamics: Dynamics, start: np.ndarray, period: float) -> Attractor | N
     return None
 
 
+def _passes_again(dynamics: Dynamics, route: np.ndarray, laps: int) -> bool:
+    """Whether the route may be back at its start after one of so many equal parts."""
+    before, after = route[len(route) // laps], route[len(route) // laps + 1]
+    return bool(dynamics.distance(before, route[0]) <= 2 * dynamics.distance(before, after) + SMALLEST)
+
+
 def _unless_repelling(
     dynamics: Dynamics, route: np.ndarray, period: float, monodromy: np.ndarray, along: np.ndarray
 ) -> Attractor | None:
@@ -75,6 +109,7 @@ def _unless_repelling(
     if neutral and size < SMALLEST_NEUTRAL:
         return None
     for laps in (2, 3, 5, 7):
-        if dynamics.distance(_lap(dynamics, route[0], period / laps)[-1], route[0]) < 1e-4 * size:
+        near = _passes_again(dynamics, route, laps)
+        if near and dynamics.distance(_lap(dynamics, route[0], period / laps)[-1], route[0]) < 1e-4 * size:
             return shoot(dynamics, route[0], period / laps)
     return Attractor(route, period, 0.0 if neutral else -np.log(max(largest, 1e-300)) / period)

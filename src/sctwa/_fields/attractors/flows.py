@@ -4,14 +4,16 @@ import numpy as np
 from scipy.spatial import KDTree
 from tqdm.auto import tqdm
 
-from sctwa._fields.orbits import Dynamics
-from sctwa._regime.equations.attractors import ESCAPED, UNRESOLVED, Attractor, Census
-from sctwa._regime.equations.shooting import return_time, shoot
-from sctwa._regime.equations.zeros import Zero, Zeros
+from sctwa._fields.attractors.kinds import ESCAPED, UNRESOLVED, Attractor, Census
+from sctwa._fields.attractors.shooting import return_time, shoot
+from sctwa._fields.attractors.zeros import Zero, Zeros
+from sctwa._fields.newton import find_zeros
+from sctwa._fields.orbits import FAR_AWAY, Dynamics
 
 SAMPLES = 1200
 LEGS = 30  # an orbit is followed in at most this many stretches
 LONGEST_LEG = 25  # in swings of the orbit
+BATCHES, BATCH_STEPS = 10, 6000
 SHOTS = 6  # attempts to close one orbit
 ARRIVED = 1e-3  # in widths of the box
 BARELY = float(np.finfo(float).tiny)  # the rate of a point that attracts by its nonlinear terms alone
@@ -38,11 +40,16 @@ class _Search:
         self.zeros = Zeros(dynamics, np.median(speeds) or speeds.max() or 1.0)
         self.points: dict[int, int] = {}  # from a zero's identity to its attractor
         self.wanderings: list[KDTree] = []  # where earlier orbits stayed without settling
-        middle = (dynamics.low + dynamics.high) / 2
-        for start in [*starts, middle]:
+
+    def seek_zeros(self) -> list[np.ndarray]:
+        """Admit the stable zeros in the box, and return the `departures` from the others."""
+        dynamics, middle = self.dynamics, (self.dynamics.low + self.dynamics.high) / 2
+        guesses = np.vstack([self.census.starts, middle])
+        for start in [*find_zeros(dynamics.field, guesses, dynamics.widths / 100, 25), *guesses[-3:]]:
             zero = self.zeros.near(start)
             if zero is not None and zero.growth < 0 and dynamics.distance(zero.state, middle) <= 0.5001:
                 self._point(zero, -zero.growth)
+        return self.departures()[: len(self.census.starts)]
 
     def departures(self) -> list[np.ndarray]:
         """States just off the unstable zeros. What leaves these finds attractors with small basins."""
@@ -98,6 +105,25 @@ class _Search:
             state, step = self.dynamics.flow(state, np.linspace(0, step, 50))[-1], step / 49
         return not self.dynamics.distance(state, self.dynamics.low) < 5
 
+    def arrivals(self, states: np.ndarray, index: int) -> np.ndarray:
+        """Which of these states plainly reach an attractor, when all are followed together."""
+        dynamics, attractor = self.dynamics, self.census.attractors[index]
+        arrived, duration = np.zeros(len(states), bool), np.fmax(3 / (attractor.rate + BARELY), attractor.period)
+        if not dynamics.explicit_steps(attractor.route[::64], min(duration, 1e300)) < BATCH_STEPS:
+            return arrived
+        waiting = np.arange(len(states))
+        for done in range(BATCHES):
+            states = dynamics.flow_all(states, duration, 1, error=1e-8, reach=FAR_AWAY, most_steps=BATCH_STEPS)[0][:, 0]
+            if attractor.kind == "point":
+                there = dynamics.distance(states, attractor.route[0]) < ARRIVED / 10
+            else:
+                there = np.array([done > 0 and _on_route(dynamics, attractor.route, state) for state in states], bool)
+            arrived[waiting[there]], going = True, ~there & ~dynamics.has_left(states)
+            if len(states := states[going]) == 0 or (done >= 3 and not there.any()):
+                break
+            waiting = waiting[going]
+        return arrived
+
     def fate(self, state: np.ndarray) -> int:
         dynamics, duration, shots = self.dynamics, 20 / self.zeros.pace, 0
         recent: list[np.ndarray] = []
@@ -129,10 +155,26 @@ class _Search:
         return UNRESOLVED
 
 
-def flow_census(dynamics: Dynamics, starts: np.ndarray) -> Census:
+def _fates(search: _Search, starts: np.ndarray) -> list[int]:
+    """Orbits are followed one by one, and after each new attractor, all together."""
+    tried: set[int] = set()
+    fates, waiting = np.full(len(starts), UNRESOLVED), np.ones(len(starts), bool)
+    for k in tqdm(range(len(starts)), desc="Following orbits", delay=3, leave=False):
+        if waiting[k]:
+            fates[k], waiting[k] = search.fate(starts[k]), False
+            if fates[k] >= 0 and fates[k] not in tried and waiting.any():
+                tried.add(fates[k])
+                arrived = np.flatnonzero(waiting)[search.arrivals(starts[waiting], fates[k])]
+                fates[arrived], waiting[arrived] = fates[k], False
+    return fates.tolist()
+
+
+def flow_census(dynamics: Dynamics, starts: np.ndarray, *, explore: bool) -> Census:
+    """Unless it is to `explore`, only the attractors of these very starts count."""
     search = _Search(dynamics, starts)
-    for start in tqdm(starts, desc="Following orbits", delay=3, leave=False):
-        search.census.fates.append(search.fate(start))
-    for departure in search.departures()[: len(starts)]:
-        search.fate(departure)
+    departures = search.seek_zeros() if explore else []
+    search.census.fates = _fates(search, np.vstack([starts, *departures]))[: len(starts)]
+    if explore:  # the orbits may have met zeros that the search had not
+        for departure in search.departures()[len(departures) : len(starts)]:
+            search.fate(departure)
     return search.census
