@@ -3,6 +3,9 @@
 import anndata as ad
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
+
+import sctwa
 
 
 def as_anndata(positions, velocities, **obs):
@@ -27,3 +30,27 @@ def noisy_wells(seed, n=1500, noise=0.5):
     rng = np.random.default_rng(seed)
     x, y = rng.choice([-1, 1], n) + 0.4 * rng.standard_normal(n), 0.4 * rng.standard_normal(n)
     return _with_noise(np.column_stack([x, y]), np.column_stack([x - x**3, -y]), noise, rng)
+
+
+def diffusing_cells(system, diffusion, seed, n=3000, noise=0.3, blur=0.0, *, arrows_at_blurred=False):
+    """Cells that have diffused round a system's cycle. Returns positions, velocities, true phases and the period.
+
+    `blur` is the noise of measuring a position. The true phase is that of the orbit with which a cell converges.
+    """
+    rng, result = np.random.default_rng(seed), sctwa.model.dynamic_regime(system).uns["regime"]
+    route, period = result["routes"][0], result["attractors"]["period"].iloc[0]
+    states, step = route[rng.integers(len(route), size=n)], period / 1000
+
+    def advance(states, kick):
+        ahead = states + step * system(states) + kick
+        return states + step * (system(states) + system(ahead)) / 2 + kick
+
+    for _ in range(2000):
+        states = advance(states, np.sqrt(2 * diffusion * step) * rng.standard_normal(states.shape))
+    later = states
+    for _ in range(2000):
+        later = advance(later, 0)
+    positions = states + blur * rng.standard_normal(states.shape)
+    velocities = system(positions if arrows_at_blurred else states)
+    velocities += noise * np.median(np.linalg.norm(velocities, axis=1)) * rng.standard_normal(states.shape)
+    return positions, velocities, KDTree(route).query(later)[1] * 2 * np.pi / len(route), period

@@ -63,3 +63,11 @@ def coordinates(adata: AnnData, key: str) -> np.ndarray:
     if values.ndim != 2 or values.shape[1] < 2:
         raise ValueError(f"obsm[{key!r}] has shape {values.shape}. Pass a basis= with two or more dimensions.")
     return values
+
+
+def chosen_axes(dimensions: int, components: tuple[int, int] | None) -> list[int]:
+    """Counted from 0, of `components` that count from 1."""
+    chosen = [0, 1] if components is None else [number - 1 for number in components]
+    if len(set(chosen)) != 2 or not all(0 <= axis < dimensions for axis in chosen):
+        raise ValueError(f"A plane needs two different components from 1 to {dimensions}, not {components}.")
+    return chosen

@@ -33,10 +33,14 @@ def _is_ours(entry: object) -> bool:
     return isinstance(entry, Mapping) and "format" in entry and "params" in entry
 
 
-def check_key(container: Container, key: str, column: str, companion: str) -> None:
-    """Refuse a key that would overwrite the user's own data. Only we write a `companion` beside `column`."""
+def check_name(key: str) -> None:
     if not isinstance(key, str) or not key or "/" in key:
         raise ValueError(f"key_added={key!r} cannot be saved in a file. Pass a name without a slash.")
+
+
+def check_key(container: Container, key: str, column: str, companion: str) -> None:
+    """Refuse a key that would overwrite the user's own data. Only we write a `companion` beside `column`."""
+    check_name(key)
     adata = container.adata
     if not _is_ours(adata.uns.get(key)) and (key in adata.uns or (column in adata.obs and companion not in adata.obs)):
         raise ValueError(

@@ -114,7 +114,7 @@ class Dynamics:
         return paths, effort
 
     def box_of_orbit(self, start: np.ndarray) -> np.ndarray:
-        """Corners that hold zero and, with room to spare, the orbit: until it settles, or has swung for a good while."""
+        """Corners that hold zero and, with room to spare, the orbit until it settles or has swung a good while."""
         pace = np.abs(self(start) / self.widths).max() or 1.0
         path, duration = start[None], 1 / pace
         for _ in range(20):

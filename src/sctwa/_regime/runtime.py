@@ -1,13 +1,9 @@
-"""The device and the threads that networks run on."""
+"""The device that networks run on."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from contextlib import contextmanager
 
 import torch
-from threadpoolctl import ThreadpoolController
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def pick_device(device: str) -> torch.device:
@@ -24,8 +20,3 @@ def exact_inference() -> Iterator[None]:
     """Full single precision, so that a GPU gives the CPU's verdicts."""
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
         yield
-
-
-def one_blas_thread() -> AbstractContextManager:
-    """The matrices are small, and NumPy's idle threads would spin on the cores that torch needs."""
-    return _thread_pools().limit(limits=1, user_api="blas")

@@ -1,3 +1,4 @@
 from .fields import classify_fields as classify_fields
+from .landscape import ddga_landscape as ddga_landscape
 from .morse import morse_graph as morse_graph
 from .regime import dynamic_regime as dynamic_regime

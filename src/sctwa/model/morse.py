@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from sctwa._anndata.containers import Container
 from sctwa._anndata.morse_keys import MorseKeys
-from sctwa._anndata.results import write_result
+from sctwa._anndata.results import check_name, write_result
 from sctwa._anndata.states import states_to_anndata
 from sctwa._morse.equations import Problem
 from sctwa._morse.grid import Grid
@@ -78,6 +78,7 @@ def morse_graph(
     - `uns["morse_set_colors"]`, `uns["morse_basin_colors"]`, `obsm["X_state"]`, `obsm["velocity_state"]`.
     """
     check_system(system)
+    check_name(key_added)
     keys, problem = MorseKeys(key_added), Problem.of(system, resolution, tau, intervals)
     rows = _listed_boxes(problem.grid)
     found = problem.decompose(prune=prune, every_box=len(rows) == problem.grid.count)

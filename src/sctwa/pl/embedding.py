@@ -9,7 +9,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 
-from sctwa._anndata.bases import coordinates, finite_rows, position_key
+from sctwa._anndata.bases import chosen_axes, coordinates, finite_rows, position_key
 from sctwa.pl.drawing import draw_streamlines, literal, mean_flow
 
 MOST_DRAWN = 50_000
@@ -18,9 +18,7 @@ LEFT_OUT = "#EEEEEE"
 
 def axis_plane(names: Sequence[str], components: tuple[int, int] | None) -> tuple[np.ndarray, list[str]]:
     """The projection onto two of the named dimensions, and their names."""
-    chosen = [0, 1] if components is None else [number - 1 for number in components]
-    if len(set(chosen)) != 2 or not all(0 <= axis < len(names) for axis in chosen):
-        raise ValueError(f"Plotting needs two different components from 1 to {len(names)}, not {components}.")
+    chosen = chosen_axes(len(names), components)
     return np.eye(len(names))[:, chosen], [literal(names[axis]) for axis in chosen]
 
 

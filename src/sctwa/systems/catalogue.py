@@ -160,7 +160,7 @@ def leslie3(theta1: float = 19.6, theta2: float = 23.68, theta3: float = 23.68, 
 
 
 def cubic(lam: float = 2.0, m1: float = -1.5, m2: float = 1.5) -> System:
-    """A planar cubic whose limit cycle is the ellipse −m₁(x² + m₂y²) = 1. Another usual choice is m₁ = −0.5, m₂ = 1.2."""
+    """A planar cubic whose limit cycle is the ellipse −m₁(x² + m₂y²) = 1. Also usual: m₁ = −0.5, m₂ = 1.2."""
     equations = {
         "x": "lam*x - y + lam*m1*x**3 + (m2 - m1 + m1*m2)*x**2*y + lam*m1*m2*x*y**2 + m2*y**3",
         "y": "x + lam*y - x**3 + lam*m1*x**2*y + (m1*m2 - m1 - 1)*x*y**2 + lam*m1*m2*y**3",

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from sctwa._anndata.cells import Cells
+from sctwa._fields.compiling import one_blas_thread
 from sctwa._names import number_names
 from sctwa._regime.analysis import Analysis, Analyst
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.findings import Finding
 from sctwa._regime.genes import GeneReader, Genes
 from sctwa._regime.labels import REGIMES
-from sctwa._regime.runtime import one_blas_thread
 
 MOST_GROUPS = 10_000
 

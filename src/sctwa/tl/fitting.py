@@ -6,11 +6,11 @@ import numpy as np
 
 from sctwa._anndata.cells import Cells
 from sctwa._fields.cloud import Cloud
+from sctwa._fields.compiling import one_blas_thread
 from sctwa._fields.fitted.features import has_faint_linear_flow
 from sctwa._fields.fitted.field import Part, fit_field
 from sctwa._regime.classifier import Classifier
-from sctwa._regime.labels import CYCLE, FEWEST_CELLS, UNDETERMINED
-from sctwa._regime.runtime import one_blas_thread
+from sctwa._regime.labels import FEWEST_CELLS, UNDETERMINED
 from sctwa.tl.analysing import analyse
 
 MOSTLY = 0.8
@@ -25,11 +25,12 @@ class Fitted:
     cloud: Cloud
     parts: list[Part]
     loops: list[np.ndarray]
-    undetermined: np.ndarray
+    regimes: np.ndarray
+    angles: np.ndarray  # round the loops
 
     def flows_on(self, part: Part) -> bool:
         """Whether the island's arrows have more structure than smoothed noise has."""
-        return bool(self.undetermined[part.cells].mean() < MOSTLY) or has_faint_linear_flow(part.island)
+        return bool(np.mean(self.regimes[part.cells] == UNDETERMINED) < MOSTLY) or has_faint_linear_flow(part.island)
 
     def loops_on(self, part: Part) -> list[np.ndarray]:
         """The landmarks of the loops that lie mostly on this island."""
@@ -54,7 +55,7 @@ def fit_cells(cells: Cells, device: str, rng: np.random.Generator) -> Fitted:
             f"Check the coordinates and velocities of basis {cells.basis!r}, and mask_obs."
         )
     analysis = analyse(cells, None, Classifier(None, device), int(rng.integers(2**32))).analysis
-    loops = [analysis.group == k for k, finding in enumerate(analysis.findings) if finding.regime == CYCLE]
-    undetermined = np.array([finding.regime == UNDETERMINED for finding in analysis.findings])[analysis.group]
+    loops = [analysis.group == k for k, finding in enumerate(analysis.findings) if finding.loop is not None]
+    regimes = np.array([finding.regime for finding in analysis.findings])[analysis.group]
     with one_blas_thread():
-        return Fitted(len(kept), np.flatnonzero(kept), cloud, fit_field(cloud, rng), loops, undetermined)
+        return Fitted(len(kept), np.flatnonzero(kept), cloud, fit_field(cloud, rng), loops, regimes, analysis.phase)

@@ -12,11 +12,11 @@ from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.morse_keys import MorseKeys
 from sctwa._anndata.results import check_key, write_result
+from sctwa._fields.compiling import one_blas_thread
 from sctwa._fields.fitted.features import fixed_points, read_at_cells
 from sctwa._morse.cells.analysis import aimless_island, analyse_island
 from sctwa._morse.result import listing_order, tables
 from sctwa._names import number_names
-from sctwa._regime.runtime import one_blas_thread
 from sctwa.tl.fitting import Fitted, fit_cells
 
 

@@ -51,11 +51,12 @@ def read_at_cells(parts: list[Part], positions: np.ndarray) -> CellReadings:
         offsets = part.places(positions) - blend.places[own]
         moved = fits[own, 0] + np.einsum("nij,nj->ni", jacobians[own], offsets)
         velocities[part.cells] = moved.astype(np.float32) @ island.inverse.astype(np.float32)
-        lengths = np.linalg.qr(island.matrix)[1] if width > 2 else island.matrix  # undoes the frame's stretching
-        true = np.linalg.inv(lengths).T @ jacobians @ lengths.T
+        true, stretch = island.unstretched(jacobians), np.linalg.norm(island.matrix, axis=0)
         twist = true - true.swapaxes(1, 2)
-        error = np.sqrt(np.mean(np.sum(((fits[:, 1:] - fits[:, :1]) @ np.linalg.inv(lengths)) ** 2, axis=2), axis=1))
-        curl = twist[:, 1, 0] if width == 2 else np.linalg.norm(twist, axis=(1, 2)) / 2**0.5
+        error = np.sqrt(np.mean(np.sum(((fits[:, 1:] - fits[:, :1]) / stretch) ** 2, axis=2), axis=1))
+        curl = (
+            twist[:, 1, 0] * np.linalg.det(island.axes) if width == 2 else np.linalg.norm(twist, axis=(1, 2)) / 2**0.5
+        )
         scalars[:, part.cells] = np.array([error, np.trace(true, axis1=1, axis2=2), curl])[:, own]
     return CellReadings(velocities, *scalars)
 

@@ -135,6 +135,16 @@ class Island:
         places = self.landmarks.cloud.positions
         return reaches(places, self.tree.query(places, np.arange(min(len(places), SPACING_NEIGHBOUR + 1)) + 1)[0])
 
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """Orthonormal columns that span the frame: its axes without their stretching."""
+        return self.matrix / np.linalg.norm(self.matrix, axis=0)
+
+    def unstretched(self, jacobians: np.ndarray) -> np.ndarray:
+        """From the frame to `axes`."""
+        stretch = np.linalg.norm(self.matrix, axis=0)
+        return jacobians * stretch / stretch[:, None]
+
     def to_basis(self, places: np.ndarray) -> np.ndarray:
         return self.origin + places @ self.inverse
 

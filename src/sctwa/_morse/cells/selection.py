@@ -40,7 +40,8 @@ def find_candidates(terrain: Terrain, graph: BoxGraph, loops: list[np.ndarray]) 
     recurrent = graph.components.recurrent
     for places in loops:
         # A pool at the loop's side, where cells linger between rounds, belongs to it.
-        beside = terrain.around(places, 5)[terrain.boxes]
+        radius = np.sqrt(terrain.grid.indices(terrain.boxes[places]).var(axis=0).sum())
+        beside = terrain.around(places, max(5, int(0.45 * radius)))[terrain.boxes]
         seeds = np.isin(recurrent, recurrent[beside & terrain.cored & (recurrent >= 0)])
         seeds[places] = True
         own = graph.between(seeds) & ~taken

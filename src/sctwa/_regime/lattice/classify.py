@@ -8,10 +8,11 @@ import torch
 from torch import nn
 from tqdm.auto import tqdm
 
+from sctwa._fields.compiling import one_blas_thread
 from sctwa._regime.lattice.evidence import gather_evidence
 from sctwa._regime.lattice.network import FIELD_REGIMES, FieldNetwork
 from sctwa._regime.lattice.paper import PASSES, PaperNetwork
-from sctwa._regime.runtime import exact_inference, one_blas_thread
+from sctwa._regime.runtime import exact_inference
 from sctwa._regime.storage import load_network
 
 POINTS_PER_CHUNK = 64 * 64 * 32  # stays in cache

@@ -1,0 +1,1 @@
+"""Attractors and their noise, estimated from cells."""

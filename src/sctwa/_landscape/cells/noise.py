@@ -1,0 +1,66 @@
+"""The diffusion that best explains how cells spread about their attractors, apart from the noise of measuring them."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from sctwa._fields.cloud import Cloud, split_by
+
+STRAYS, STRAY_WIDTH = 0.005, 9  # a share of the cells, and how many times the variance they have
+PATCHES, MOST_AXES = 24, 8
+BLURS = np.arange(0.2, 0.85, 0.05)  # the shares of the variance that measurement may explain
+
+
+def _deviance(variances: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    narrow, wide = (-0.5 * (squares / (k * variances) + np.log(k * variances)) for k in (1, STRAY_WIDTH))
+    return -2 * np.logaddexp(np.log(1 - STRAYS) + narrow, np.log(STRAYS) + wide)
+
+
+def likeliest_diffusion(unit_variances: np.ndarray, squares: np.ndarray, measurement: float) -> float:
+    """Where the `squares` of the cells' offsets have variance D·`unit_variances` + `measurement`."""
+    scale = np.mean(squares / unit_variances) + 1e-300
+    best = minimize_scalar(
+        lambda log: _deviance(scale * np.exp(log) * unit_variances + measurement, squares).sum(), bounds=(-7, 1)
+    )
+    return float(scale * np.exp(best.x))
+
+
+def measurement_noise(unit_variances: np.ndarray, squares: np.ndarray, patches: np.ndarray) -> float:
+    """The likeliest variance of measurement, which differs from diffusion only where the pull varies.
+
+    Errors in the pull would pass for it, so it must explain a good share of the spread, and in most `patches`.
+    """
+    choices = BLURS * squares.mean()
+    plain, *others = (
+        _deviance(likeliest_diffusion(unit_variances, squares, blur) * unit_variances + blur, squares)
+        for blur in (0, *choices)
+    )
+    best = int(np.argmin(np.sum(others, axis=1)))
+    gains = np.bincount(patches, plain - others[best])
+    return float(choices[best]) if best > 0 and gains.sum() > max(25, 3.2 * gains.std() * len(gains) ** 0.5) else 0.0
+
+
+def balancing_diffusion(cloud: Cloud, patches: np.ndarray, *, is_loop: bool) -> tuple[float, float]:
+    """D and its standard error, from the balance of pull and noise: along any axis, mean offset × velocity is −D.
+
+    Thin axes tell it best, and these are the ones that an island's three leading axes leave out.
+    """
+    offsets = cloud.positions - cloud.positions.mean(axis=0)
+    leading = np.linalg.eigh(offsets.T @ offsets)[1][:, -MOST_AXES:]
+    sums = []
+    for cells in split_by(patches if is_loop else 0 * patches, np.arange(len(cloud))):
+        places, arrows = offsets[cells] @ leading, cloud.velocities[cells] @ leading
+        if (spare := len(cells) - 4 - leading.shape[1]) < 5:
+            return np.nan, np.nan
+        along = (places - places.mean(axis=0)) @ arrows.mean(axis=0)
+        trend = np.linalg.qr(np.vander(along / (along.std() + 1e-300), 3 if is_loop else 1))[0]
+        places, arrows = (values - trend @ (trend.T @ values) for values in (places, arrows))
+        squares, axes = (part[..., int(is_loop) :] for part in np.linalg.eigh(places.T @ places))
+        squares = np.maximum(squares, 1e-12 * squares.max() + 1e-300)
+        pulls = -np.sum((places @ axes) * (arrows @ axes), axis=0) / squares
+        sums.append([pulls, spare / squares, np.var(arrows @ axes, axis=0) / squares])
+    pulls, precisions, variances = np.sum(sums, axis=0)
+    # An axis with no clear pull may hold only the noise of measurement.
+    chosen = clear if (clear := pulls > 3 * np.sqrt(variances)).any() else np.arange(len(pulls)) == len(pulls) - 1
+    return float(pulls[chosen].sum() / precisions[chosen].sum()), float(
+        np.sqrt(variances[chosen].sum()) / precisions[chosen].sum()
+    )

@@ -1,0 +1,116 @@
+"""The landscape of a system of equations."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from sctwa._fields.orbits import Dynamics
+from sctwa._landscape.attractors import Attractors
+from sctwa._landscape.components import Component
+from sctwa._landscape.langevin import UnresolvedError
+from sctwa._landscape.mixture import Mixture
+from sctwa._landscape.result import arrays, describe
+from sctwa._landscape.sheet import Sheet, draw, potential_at, spacing
+from sctwa._landscape.truth import fokker_planck, window_round
+from sctwa._landscape.views import Plane, evened, lattice, window_of
+
+GAUSSIAN, EXACT = ("floquet", "ddga", "wsga", "ega"), ("langevin", "fokker_planck")
+MOST_UNASKED_STEPS = 100_000  # of a simulation that the default may start
+
+
+def _method_that_holds(attractors: Attractors, rng: np.random.Generator) -> str:
+    if (
+        len(attractors.diffusion) == 2
+        and np.linalg.eigvalsh(attractors.diffusion)[0] > 0.01 * attractors.diffusion.max()
+    ):
+        return "fokker_planck"
+    if attractors.dynamics.tape is None or attractors.setting.simulation(0, rng).steps > MOST_UNASKED_STEPS:
+        raise ValueError(f"{attractors.advice()} method='langevin' simulates any noise, but slowly for this system.")
+    return "langevin"
+
+
+def _entropy_production(dynamics: Dynamics, diffusion: np.ndarray, states: np.ndarray, weights: np.ndarray) -> float:
+    slopes = np.nan_to_num(dynamics.jacobian(states))
+    return Mixture(
+        weights / weights.sum(), states, np.zeros_like(slopes), dynamics.field(states), slopes
+    ).entropy_production(diffusion)
+
+
+def landscape(
+    attractors: Attractors,
+    method: str,
+    choose_plane: Callable[[np.ndarray], Plane],
+    grid: tuple[np.ndarray, np.ndarray] | int,
+    effort: float,
+    rng: np.random.Generator,
+) -> tuple[dict[str, Any], list[Component]]:
+    """What is stored, and the attractors. `choose_plane` is given the covariance of the states."""
+    holds, d, asked = attractors.holds_at(1), len(attractors.diffusion), method
+    if not holds and method == "floquet":
+        method = _method_that_holds(attractors, rng)
+    elif not attractors.is_all and method in GAUSSIAN:
+        raise ValueError(f"{attractors.advice()} Use method='langevin'.")
+    try:
+        visited = None if holds or method in GAUSSIAN else attractors.setting.pilot(rng)
+        plane = choose_plane(attractors.mixture.covariance if visited is None else np.cov(visited.T).reshape(d, d))
+        if visited is None:
+            window = window_of(attractors.mixture.shadow(plane.loadings, attractors.diffusion))
+        else:
+            window = window_round(visited @ plane.loadings)
+        x, y = lattice(grid, window, d)
+        sheet, along, entropy = _by_method(attractors, method, plane, evened(x), evened(y), visited, effort, rng)
+    except UnresolvedError as error:
+        raise ValueError(f"{error} {'Use the default method.' if holds else attractors.advice()}") from error
+    if not sheet.density.any():
+        raise ValueError(
+            f"The grid misses the density. Move it to between {window[0].round(4)} and {window[1].round(4)}."
+        )
+    if not holds and asked in GAUSSIAN:
+        outcome = (
+            f"method={method!r} was used in its place."
+            if method in EXACT
+            else f"method={method!r} is not to be trusted."
+        )
+        warnings.warn(f"{attractors.advice()} {outcome}", stacklevel=3)
+    components = [one.starting_furthest(plane.loadings[:, 0]) for one in attractors.components]
+    routes = [one.cycle.states @ plane.loadings for one in components]
+    weights = attractors.weights if method in (*EXACT, "floquet") else attractors.shares
+    entry = arrays(sheet.on(x, y), plane) | describe(
+        components, weights, attractors.barriers.min(axis=1, initial=np.inf), routes, along
+    )
+    entry["attractors"]["basin_share"] = attractors.shares
+    return entry | {"method": method, "gaussians_hold": bool(holds), "entropy_production": entropy}, components
+
+
+def _by_method(
+    attractors: Attractors,
+    method: str,
+    plane: Plane,
+    x: np.ndarray,
+    y: np.ndarray,
+    visited: np.ndarray | None,
+    effort: float,
+    rng: np.random.Generator,
+) -> tuple[Sheet, Callable[[np.ndarray], np.ndarray], float]:
+    """The density, its potential at any places, and the entropy production."""
+    dynamics, diffusion = attractors.dynamics, attractors.diffusion
+    if method in GAUSSIAN:
+        shadow, mixture = attractors.shadow(method, plane.loadings)
+        merged = shadow.blurred(spacing(x, y)).merged()
+        return draw(merged, x, y), partial(potential_at, merged), mixture.entropy_production(diffusion)
+    if method == "langevin":
+        sheet, states = attractors.setting.simulation(effort, rng, visited).histogram(plane.loadings, x, y, rng)
+        smooth = replace(sheet, density=gaussian_filter(sheet.density, 1.5))
+        return sheet, smooth.potential_at, _entropy_production(dynamics, diffusion, states, np.ones(len(states)))
+    spreads = [
+        np.sqrt(np.linalg.eigvalsh(one.covariances)[:, int(one.is_cycle)].min()) for one in attractors.components
+    ]
+    fine = fokker_planck(attractors.setting, min(spreads, default=np.inf), visited)
+    states, dense = np.stack(np.meshgrid(fine.x, fine.y, indexing="ij"), axis=-1), fine.density > 0
+    entropy = _entropy_production(dynamics, diffusion, states[dense], fine.density[dense])
+    return fine.averaged(plane.loadings, x, y), lambda places: fine.potential_at(places @ plane.loadings.T), entropy

@@ -1,0 +1,102 @@
+"""The linear-noise density round a cycle, with the periodic solution of its transverse Lyapunov equation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy.linalg import solve_continuous_lyapunov
+
+from sctwa._fields.cloud import squared_lengths, unit
+from sctwa._fields.cycles import Cycle, propagate
+from sctwa._landscape.mixture import Mixture, outer
+
+BLUR = 0.75  # along the cycle, in steps: just enough that the Gaussians run together
+LEAST_PULL = 1e-5  # by which a multiplier must fall short of 1
+
+
+@dataclass(frozen=True)
+class Floquet:
+    covariances: np.ndarray  # across the cycle, at each state
+    multipliers: np.ndarray  # by falling size; the first, 1, is along the cycle
+    phase_diffusion: float  # the phase's variance grows by twice this, in radians² per unit of time
+
+
+@njit(cache=True, nogil=True)
+def _carry(steps: np.ndarray, added: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The covariance before each step and after the last, and the product of the steps."""
+    covariances, product = np.empty((len(steps) + 1, *start.shape)), np.eye(len(start))
+    covariances[0] = start
+    for k in range(len(steps)):
+        covariances[k + 1] = steps[k] @ covariances[k] @ steps[k].T
+        covariances[k + 1] += added[k]
+        product = steps[k] @ product
+    return covariances, product
+
+
+@njit(cache=True, nogil=True)
+def _phase_gradients(steps: np.ndarray, velocities: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """By how much time a nudge at each state advances the cycle in the end."""
+    gradients = np.empty_like(velocities)
+    for k in range(len(steps) - 1, -1, -1):
+        last = last @ steps[k]
+        gradients[k] = last = last / (last @ velocities[k])
+    return gradients
+
+
+def solve_floquet(cycle: Cycle, diffusion: np.ndarray) -> Floquet | None:
+    """None if the cycle does not attract from every side."""
+    steps, added = propagate(cycle, diffusion)
+    ahead, d = np.roll(unit(cycle.velocities), -1, axis=0), len(diffusion)
+    # An offset along the flow stays along it, so it can be dropped after every step.
+    projections = np.eye(d) - outer(ahead, ahead)
+    across, added = projections @ steps, projections @ added @ projections
+    gathered, product = _carry(across, added, np.zeros((d, d)))
+    multipliers = np.linalg.eigvals(product @ projections[-1]).astype(complex)
+    multipliers = multipliers[np.argsort(-np.abs(multipliers))][:-1]
+    if not np.abs(multipliers[0]) < 1 - LEAST_PULL:
+        return None
+    settled, power = gathered[-1], product
+    for _ in range(24):  # 2²⁴ laps
+        settled, power = settled + power @ settled @ power.T, power @ power
+    # Of the gradient, the part along the flow is known; what a lap adds to the rest is summed over all laps.
+    along = ahead[-1] / np.linalg.norm(cycle.velocities[0])
+    gained = (_phase_gradients(steps, cycle.velocities, along)[0] - along) @ projections[-1]
+    gradients = _phase_gradients(steps, cycle.velocities, along + np.linalg.solve((np.eye(d) - product).T, gained))
+    spreading = np.average(np.sum(gradients @ diffusion * gradients, axis=1), weights=cycle.dwell)
+    covariances = _carry(across, added, settled)[0][:-1]
+    return Floquet(covariances, np.append(1, multipliers), float(spreading * (2 * np.pi / cycle.period) ** 2))
+
+
+@njit(cache=True, nogil=True)
+def periodic_solution(kept: np.ndarray, gained: np.ndarray) -> np.ndarray:
+    """Of q[k] = kept[k]·q[k + 1] + gained[k]."""
+    q, value, share = np.empty(len(kept)), 0.0, 1.0
+    for k in range(len(kept) - 1, -1, -1):
+        value, share = kept[k] * value + gained[k], share * kept[k]
+    value /= 1 - share
+    for k in range(len(kept) - 1, -1, -1):
+        q[k] = value = kept[k] * value + gained[k]
+    return q
+
+
+def pre_solution(cycle: Cycle, diffusion: np.ndarray) -> np.ndarray:
+    """Each state's weight, if drift and noise acted only along the cycle.
+
+    This is the DDGA's Eq. 6, summed against the flow so that no exponential grows.
+    """
+    speeds, tangents = np.sqrt(squared_lengths(cycle.velocities)), unit(cycle.velocities)
+    noise, ahead = np.sum(tangents @ diffusion * tangents, axis=1) + 1e-300, np.roll(speeds, -1)
+    decay = np.minimum(speeds * ahead * cycle.durations, 1e12 * noise) / noise
+    kept, mean_kept = np.exp(-decay), -np.expm1(-decay) / decay
+    weights = periodic_solution(kept, (1 - mean_kept) / speeds + (mean_kept - kept) / ahead) * speeds * cycle.dwell
+    return weights / weights.sum()
+
+
+def ring(cycle: Cycle, weights: np.ndarray, covariances: np.ndarray) -> Mixture:
+    steps = BLUR * cycle.velocities * cycle.dwell[:, None]
+    return Mixture(weights, cycle.states, covariances + outer(steps, steps), cycle.velocities, cycle.jacobians)
+
+
+def resting_covariance(jacobian: np.ndarray, diffusion: np.ndarray) -> np.ndarray:
+    covariance = solve_continuous_lyapunov(jacobian, -2 * diffusion)
+    return (covariance + covariance.T) / 2

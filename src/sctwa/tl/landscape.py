@@ -1,0 +1,227 @@
+"""Where do cells linger, and how high are the barriers?"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from tqdm.auto import tqdm
+
+from sctwa._anndata.bases import chosen_axes
+from sctwa._anndata.cells import Cells, read_cells
+from sctwa._anndata.containers import Container, Data, Mask
+from sctwa._anndata.results import check_key, write_result
+from sctwa._fields.compiling import one_blas_thread
+from sctwa._landscape.cells.population import Population
+from sctwa._landscape.mixture import joined
+from sctwa._landscape.result import arrays, describe
+from sctwa._landscape.sheet import Sheet, draw, potential_at, spacing
+from sctwa._landscape.views import Plane, checked_grid, evened, lattice, padded, window_of
+from sctwa._regime.labels import FEWEST_CELLS
+from sctwa.tl.fitting import Fitted, fit_cells
+from sctwa.tl.sites import find_sites
+
+MOST_GROUPS = 50
+NOTHING_RECURS = "no recurrent structure"
+
+
+@dataclass(frozen=True)
+class _Group:
+    fitted: Fitted
+    population: Population
+
+
+def _fit_group(cells: Cells, diffusion: float | None, device: str, seed: int) -> _Group | None:
+    rng = np.random.default_rng(seed)
+    fitted = fit_cells(cells, device, rng)
+    with one_blas_thread():
+        sites = find_sites(fitted, rng)
+        return _Group(fitted, Population.fit(fitted.cloud, sites, diffusion)) if sites else None
+
+
+def _plane(cells: Cells, groups: list[_Group], components: tuple[int, int] | None) -> Plane:
+    names = [f"{cells.basis} {axis + 1}" for axis in range(cells.cloud.dimensions)]
+    if components is not None or len(names) == 2:
+        return Plane.of_axes(names, chosen_axes(len(names), components))
+    # The leading axes of the cells on attractors, which are those of the mixture.
+    sites = (group.fitted.cloud.positions[fit.site.cells[:5000]] for group in groups for fit in group.population.fits)
+    plane = Plane.principal(np.cov(np.vstack(list(sites)).T))
+    return replace(plane, labels=[f"{cells.basis}, {label}" for label in plane.labels])
+
+
+def _read_group(
+    group: _Group, plane: Plane, x: np.ndarray, y: np.ndarray, columns: list[np.ndarray]
+) -> tuple[Sheet, dict[str, Any]]:
+    """Its density and its tables. Its cells' potential, phase and attractor go into the `columns`."""
+    fitted, population, loadings = group.fitted, group.population, plane.loadings
+    shadow = population.shadow(loadings).blurred(spacing(x, y)).merged()
+    fits = [
+        replace(fit, component=fit.component.starting_furthest(fit.site.axes.T @ loadings[:, 0]))
+        for fit in population.fits
+    ]
+    components, routes = [fit.component for fit in fits], [fit.states_on(loadings) for fit in fits]
+    entry = describe(components, population.weights, np.full(len(fits), np.nan), routes, partial(potential_at, shadow))
+    entry["attractors"]["diffusion"] = [one.diffusion[0, 0] for one in components]
+    entry["attractors"]["n_cells"] = [len(fit.site.cells) for fit in fits]
+    entry["attractors"]["pull_measured"] = [fit.pulls for fit in fits]
+    rates = [one.mixture.entropy_production(one.diffusion) for one in components]
+    entry |= {
+        "diffusion": population.diffusion,
+        "diffusion_error": population.diffusion_error,
+        "measurement_noise": population.measurement**0.5,
+        "entropy_production": float(population.weights @ rates),
+    }
+    sheet, (potential, phase, attractor) = draw(shadow, x, y), columns
+    potential[fitted.rows] = sheet.potential_at(fitted.cloud.positions @ loadings)
+    owners = np.full(len(fitted.rows), -1)
+    for k, fit in enumerate(fits):
+        owners[fit.site.cells] = k
+    attractor[fitted.rows] = np.array([*entry["attractors"].index, None], object)[owners]
+    for k, fit in list(enumerate(population.fits))[::-1]:
+        if fit.route is not None:
+            # A thick loop may have a pool at its side, in which cells rest between rounds.
+            chosen = np.flatnonzero((owners == k) | (owners < 0) | (not fit.route.is_thin))
+            phases, is_near = fit.phases(fitted.cloud.positions[chosen], loadings[:, 0])
+            kept = is_near | (owners[chosen] == k)
+            phase[fitted.rows[chosen[kept]]] = phases[kept]
+    return sheet, entry
+
+
+def _pooled(entries: dict[str, dict[str, Any]], sizes: pd.Series) -> dict[str, Any]:
+    """The groups' tables, stacked; their numbers in a table; and those of the largest group."""
+    numbers = ["period", "diffusion", "diffusion_error", "measurement_noise", "phase_diffusion", "entropy_production"]
+    table = pd.DataFrame(
+        {name: [entries[g][name] if g in entries else np.nan for g in sizes.index] for name in numbers}, sizes.index
+    )
+    status = np.where(
+        sizes.index.isin(entries), "fitted", np.where(sizes < FEWEST_CELLS, "too few cells", NOTHING_RECURS)
+    )
+    pooled = entries[sizes[list(entries)].idxmax()] | {
+        "groups": table.assign(n_cells=sizes, status=status.astype(object))
+    }
+    for name in ("attractors", "features", "profile"):
+        parts = [entry[name].assign(group=group) for group, entry in entries.items()]
+        named = [part.set_axis(part["group"] + ": " + part.index) for part in parts] if name != "profile" else parts
+        pooled[name] = pd.concat(named, ignore_index=name == "profile")
+    return pooled
+
+
+def ddga_landscape(
+    adata: Data,
+    *,
+    diffusion: float | None = None,
+    groupby: str | None = None,
+    components: tuple[int, int] | None = None,
+    grid: tuple[ArrayLike, ArrayLike] | int | None = None,
+    time_unit: str | None = None,
+    basis: str | None = None,
+    vkey: str = "velocity",
+    mod: str | None = None,
+    mask_obs: Mask = None,
+    key_added: str = "landscape",
+    device: str = "auto",
+    rng: int | np.random.Generator | None = 0,
+    copy: bool = False,
+) -> "Data | None":
+    """Find the landscape of the loops that cells go round and the points at which they rest.
+
+    Each gets the linear flow that its cells show, and the Gaussians of `model.ddga_landscape`. The diffusion D is the
+    one under which the cells' spread is likeliest. Cells that only pass through lie high on the landscape.
+
+    Parameters
+    ----------
+    adata
+        An AnnData or a MuData, with `obsm["{vkey}_{basis}"]` or `layers[vkey]`.
+    diffusion
+        D, in squared units of the basis per unit of time. By default it is estimated.
+    groupby
+        An `obs` column of up to 50 conditions. Each gets its own landscape, on one plane, grid and scale.
+    components
+        Two dimensions of the basis, counted from 1. Of more than two, the default is the attractors' principal plane.
+    grid
+        `(x values, y values)`, or the number of points along each axis: by default 200.
+    time_unit
+        The unit of time, such as `"h"`, if the arrows are true speeds. scVelo's embedded arrows are not, so by
+        default the period, D and heights are marked as relative.
+    basis, vkey, mod, mask_obs, device, copy
+        As for `dynamic_regime`.
+    key_added
+        The name of the result, `landscape` in the keys below.
+    rng
+        Seeds the resampling by which attractors are found.
+
+    Returns
+    -------
+    None, or the copy. It writes the following. Cells that are masked or have a NaN get missing values.
+
+    - `obs["landscape_potential"]`: −log density at the cell's place on the plane.
+    - `obs["landscape_phase"]`: for cells on or beside a loop, radians that grow evenly in time along the flow.
+    - `obs["landscape_attractor"]`: the loop or point that the cell is on, if any.
+    - `uns["landscape"]`: the keys of `model.ddga_landscape`, `diffusion_error` and `measurement_noise`.
+      With `groupby`, the density is that of all groups together, and there are also
+      `groups`, `group_density` and `group_flux`.
+    """
+    container = Container.of(adata, mod, vkey=vkey)
+    check_key(container, key_added, f"{key_added}_potential", f"{key_added}_attractor")
+    if diffusion is not None and not (np.ndim(diffusion) == 0 and 0 < diffusion < np.inf):
+        raise ValueError(
+            f"diffusion must be one positive number, not {diffusion!r}. Leave it out to have it estimated."
+        )
+    labels, checked = None if groupby is None else container.groups(groupby), checked_grid(grid, 2)
+    cells, seed, n = (
+        read_cells(container, basis, vkey, mask_obs),
+        int(np.random.default_rng(rng).integers(2**32)),
+        container.adata.n_obs,
+    )
+    chosen_axes(cells.cloud.dimensions, components)
+    if labels is None:
+        found = {"": _fit_group(cells, diffusion, device, seed)}
+    else:
+        usable = labels[cells.chosen & cells.finite & cells.cloud.velocities.any(axis=1)].value_counts()
+        sizes = usable[labels[cells.chosen].value_counts() > 0].set_axis(
+            labels[cells.chosen].remove_unused_categories().categories
+        )
+        if len(sizes) > MOST_GROUPS:
+            raise ValueError(f"There are {len(sizes)} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby.")
+        found = {
+            name: _fit_group(replace(cells, chosen=cells.chosen & (labels == name)), diffusion, device, seed)
+            for name in tqdm(sizes.index[sizes >= FEWEST_CELLS], "Groups", delay=3, leave=False)
+        }
+    if not (groups := {name: group for name, group in found.items() if group is not None}):
+        raise ValueError(
+            f"There is {NOTHING_RECURS} in basis {cells.basis!r}: cells neither go round a loop nor settle, so they "
+            "have no landscape. sctwa.tl.morse_graph(adata) shows where they flow."
+        )
+
+    plane = _plane(cells, list(groups.values()), components)
+    counts = np.array([len(group.fitted.rows) for group in groups.values()])
+    everything = joined([group.population.shadow(plane.loadings) for group in groups.values()], counts)
+    places = cells.cloud.positions[np.flatnonzero(cells.chosen & cells.finite)[:: n // 50_000 + 1]] @ plane.loadings
+    corners = np.vstack([window_of(everything, 3), padded(np.quantile(places, (0.005, 0.995), axis=0), 0.08)])
+    x, y = lattice(checked, np.array([corners.min(axis=0), corners.max(axis=0)]), 2)
+    potential, phase, attractor = np.full(n, np.nan), np.full(n, np.nan), np.full(n, None, object)
+    sheets, entries = {}, {}
+    for name, group in groups.items():
+        sheet, entries[name] = _read_group(group, plane, evened(x), evened(y), [potential, phase, attractor])
+        sheets[name] = sheet.on(x, y)
+    pooled = (
+        np.average([getattr(one, part) for one in sheets.values()], axis=0, weights=counts)
+        for part in ("density", "flux")
+    )
+    entry = arrays(Sheet(x, y, *pooled), plane) | (entries[""] if labels is None else _pooled(entries, sizes))
+    if labels is not None:
+        missing = Sheet(x, y, entry["density"] * np.nan, entry["flux"] * np.nan)
+        entry["group_density"] = np.array([sheets.get(name, missing).floored for name in sizes.index])
+        entry["group_flux"] = np.array([sheets.get(name, missing).flux for name in sizes.index])
+    params = {"basis": cells.basis, "vkey": vkey, "groupby": groupby or "", "time_unit": time_unit or ""}
+    entry |= {"params": params, "method": "floquet", "relative": not time_unit}
+    columns = {
+        f"{key_added}_potential": potential,
+        f"{key_added}_phase": phase,
+        f"{key_added}_attractor": pd.Categorical(attractor),
+    }
+    container = container.copy() if copy else container
+    write_result(container, key_added, columns, entry, {})
+    return container.data if copy else None

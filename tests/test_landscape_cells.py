@@ -1,0 +1,105 @@
+"""Landscapes of cells."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import agreement, cells, ring
+from landscapes import REPRESSILATOR
+from noisy_cells import diffusing_cells
+
+import sctwa
+from sctwa import systems
+
+
+def landscape(adata, **options):
+    sctwa.tl.ddga_landscape(adata, **options)
+    return adata.uns["landscape"]
+
+
+@pytest.mark.parametrize(
+    ("system", "diffusion", "blur"),
+    [
+        (systems.cubic(), 0.01, 0),
+        (systems.cubic(), 0.01, 0.06),
+        (systems.van_der_pol(1), 0.01, 0),
+        (REPRESSILATOR, 0.005, 0),
+    ],
+)
+def test_period_diffusion_and_phase(system, diffusion, blur):
+    positions, velocities, phases, period = diffusing_cells(system, diffusion, 7, blur=blur)
+    adata = cells(positions, velocities)
+    result = landscape(adata)
+    assert result["period"] == pytest.approx(period, rel=0.1)
+    assert 1 / 1.4 < result["diffusion"] / diffusion < 1.4
+    assert agreement(adata.obs["landscape_phase"], phases) > 0.97
+
+
+def test_the_noise_of_measurement_is_told_from_diffusion():
+    result = landscape(cells(*diffusing_cells(systems.van_der_pol(1), 0.01, 1, blur=0.1, arrows_at_blurred=True)[:2]))
+    assert result["measurement_noise"] == pytest.approx(0.1, rel=0.25)
+    assert 1 / 1.4 < result["diffusion"] / 0.01 < 1.4
+
+
+def test_two_wells():
+    rng, centres = np.random.default_rng(0), np.repeat([[-1.0, 0], [1, 0]], (1400, 600), axis=0)
+    offsets = rng.standard_normal((2000, 2)) * np.sqrt(0.02 / np.array([2, 1]))
+    adata = cells(centres + offsets, -offsets * (2, 1) + 0.05 * rng.standard_normal((2000, 2)))
+    result = landscape(adata)
+    assert result["diffusion"] == pytest.approx(0.02, rel=0.1)
+    np.testing.assert_allclose(result["attractors"]["weight"], [0.7, 0.3], atol=0.02)
+    truth = np.sum(offsets**2 * (2, 1), axis=1) / 0.04 - np.log(
+        np.repeat([0.7, 0.3], (1400, 600)) / (0.04 * np.pi / 2**0.5)
+    )
+    assert np.abs(adata.obs["landscape_potential"] - truth).mean() < 0.15
+    assert adata.obs["landscape_phase"].isna().all()
+
+
+@pytest.mark.parametrize(("name", "cluster"), [("u2os", None), ("pancreas", "Ductal"), ("pancreas", None)])
+def test_the_phase_orders_the_cell_cycle(read, name, cluster):
+    adata = read(name)
+    result = landscape(adata, mask_obs=adata.obs["clusters"] == cluster if cluster else None)
+    obs = adata.obs.query("clusters == 'Ductal'") if name == "pancreas" else adata.obs
+    means = np.exp(1j * obs["landscape_phase"]).groupby(obs["phase"], observed=True).mean()
+    s, g2m = (np.angle(means[stage] / means["G1"]) % (2 * np.pi) for stage in ("S", "G2M"))
+    assert s < g2m
+    assert obs["landscape_phase"].notna().mean() > 0.95
+    assert result["relative"]
+    assert "relative" in sctwa.pl.ddga_landscape(adata, kind="cycle").get_ylabel()
+
+
+def test_no_recurrent_structure_is_refused():
+    rng = np.random.default_rng(0)
+    stream = rng.random((800, 2)) * (5, 1), [1, 0] + 0.3 * rng.standard_normal((800, 2))
+    for adata in (cells(*stream), cells(*ring(800, arc=1.5 * np.pi)[:2]), cells(*rng.standard_normal((2, 800, 2)))):
+        with pytest.raises(ValueError, match="no recurrent structure"):
+            landscape(adata)
+        assert (list(adata.obs), dict(adata.uns)) == (["all"], {})
+
+
+def test_a_given_diffusion():
+    adata = cells(*diffusing_cells(systems.cubic(), 0.01, 0, 1000)[:2])
+    lowest = [landscape(adata, diffusion=diffusion)["potential"].min() for diffusion in (0.004, 0.016)]
+    assert lowest[1] - lowest[0] == pytest.approx(np.log(2), abs=0.1)
+    with pytest.raises(ValueError, match=r"Pass diffusion=0\.\d+ or less"):
+        landscape(adata, diffusion=10)
+
+
+@pytest.mark.parametrize("form", ["h5ad", "zarr"])
+def test_conditions_on_one_scale(tmp_path, form):
+    parts = [diffusing_cells(systems.cubic(), diffusion, 0, 1000)[:2] for diffusion in (0.005, 0.02)]
+    parts.append(ring(300, arc=2)[:2])
+    names = ["G2/M $low", "high", "stream"]
+    adata = cells(
+        *map(np.vstack, zip(*parts, strict=True)), dose=pd.Categorical(np.repeat(names, (1000, 1000, 300)), names)
+    )
+    table = landscape(adata, groupby="dose", time_unit="h")["groups"]
+    np.testing.assert_allclose(table["diffusion"], [0.005, 0.02, np.nan], rtol=0.25)
+    assert list(table["status"]) == ["fitted", "fitted", "no recurrent structure"]
+    getattr(adata, f"write_{form}")(tmp_path / f"a.{form}")
+    reloaded = getattr(ad, f"read_{form}")(tmp_path / f"a.{form}")
+    pd.testing.assert_frame_equal(reloaded.uns["landscape"]["groups"], table)
+    axes = sctwa.pl.ddga_landscape(reloaded)
+    axes[0].figure.savefig(tmp_path / "a.png")
+    assert [ax.get_title() for ax in axes] == [r"G2/M \$low", "high", "stream: no recurrent structure"]
+    assert "relative" not in sctwa.pl.ddga_landscape(reloaded, kind="cycle").get_ylabel()
