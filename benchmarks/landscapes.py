@@ -19,7 +19,7 @@ GOODWIN = {"x": "1/(1 + z**12) - 0.2*x", "y": "x - 0.2*y", "z": "y - 0.2*z"}
 PREDATION = {"x": "x*(1 - x/3) - x*y/(1 + x)", "y": "y*(x/(1 + x) - 0.4)"}
 UNSEEN = {
     "Goodwin": (System(GOODWIN, {}, {"x": (0, 1), "y": (0, 2), "z": (0, 5)}), ("x", "z"), (1e-7, 1e-6, 3e-6)),
-    "Rosenzweig–MacArthur": (System(PREDATION, {}, {"x": (0.1, 3), "y": (0.1, 3)}), None, (1e-5, 3e-5, 1e-4)),
+    "Rosenzweig–MacArthur": (System(PREDATION, {}, {"x": (0.1, 3), "y": (0.1, 3)}), None, (1e-5, 3e-5)),
 }
 
 

@@ -54,3 +54,21 @@ def diffusing_cells(system, diffusion, seed, n=3000, noise=0.3, blur=0.0, *, arr
     velocities = system(positions if arrows_at_blurred else states)
     velocities += noise * np.median(np.linalg.norm(velocities, axis=1)) * rng.standard_normal(states.shape)
     return positions, velocities, KDTree(route).query(later)[1] * 2 * np.pi / len(route), period
+
+
+def dose_series(seed, threshold, doses=range(8), replicates=3, n=200, wobble=0.3):
+    """Samples of a Hopf oscillator that cycles below the `threshold` dose. Each feels its dose give or take `wobble`.
+
+    Cells sit on the limit cycle or at the stable focus, with scatter, and their arrows have noise of 30%.
+    """
+    rng, parts = np.random.default_rng(seed), []
+    given = np.repeat(list(doses), replicates)
+    for dose in given:
+        growth = 0.5 * (threshold - dose - wobble * rng.standard_normal())
+        growth = np.sign(growth) * np.clip(abs(growth), 0.3, 1)
+        turn = np.exp(2j * np.pi * rng.random(n))
+        z = np.sqrt(max(growth, 0)) * turn + 0.1 * rng.standard_normal((n, 2)) @ [1, 1j]
+        arrows = (growth - np.abs(z) ** 2 + 1j) * z
+        parts.append(_with_noise(np.c_[z.real, z.imag], np.c_[arrows.real, arrows.imag], 0.3, rng))
+    samples = np.repeat([f"sample {k}" for k in range(len(given))], n)
+    return as_anndata(*map(np.vstack, zip(*parts, strict=True)), sample=samples, dose=np.repeat(given, n))

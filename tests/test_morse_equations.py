@@ -174,7 +174,8 @@ def test_more_sets_than_one_search_follows():
 
 
 def test_interval_parameters_hold_for_each_value():
-    system = systems.leslie(20, 20)
+    leslie = systems.leslie(20, 20)
+    system = System(leslie.equations, leslie.params, leslie.bounds, "map")
     wide = graph_of(system, resolution=128, prune=False, intervals={"theta1": (19.5, 20.5), "p": (0.69, 0.7)})
     for theta1, p in ((19.5, 0.69), (20.2, 0.7), (20.5, 0.695)):
         for own in box_sets(graph_of(system.with_params(theta1=theta1, p=p), resolution=128, prune=False), 128):

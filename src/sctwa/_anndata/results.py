@@ -1,6 +1,7 @@
 """Writing a tool's result to an object, and finding it there again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,14 @@ def colours(adata: AnnData, key: str, defaults: Mapping[str, str] = REGIME_COLOU
     column = adata.obs.get(key)
     names = column.cat.categories if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype) else ()
     return dict(defaults) | (dict(zip(names, stored, strict=True)) if len(names) == len(stored) else {})
+
+
+def label_colours(labels: Iterable[Any]) -> dict[Any, str]:
+    """A regime keeps its colour, and other labels take those that are left."""
+    labels = list(labels)
+    taken = {REGIME_COLOURS.get(label) for label in labels}
+    spare = cycle([colour for colour in DISTINCT_COLOURS if colour not in taken])
+    return {label: REGIME_COLOURS.get(label) or next(spare) for label in labels}
 
 
 def write_result(

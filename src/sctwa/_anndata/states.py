@@ -10,9 +10,13 @@ from sctwa.systems import System
 
 
 @lru_cache(maxsize=4)
-def _row_names(count: int) -> pd.Index:
+def _numerals(count: int) -> pd.Index:
     """Kept, because naming the boxes of a grid takes longer than finding their Morse graph."""
     return pd.Index(list(map(str, range(count))))
+
+
+def row_names(count: int) -> pd.Index:
+    return _numerals(count).view()
 
 
 def states_to_anndata(system: System, states: np.ndarray) -> AnnData:
@@ -22,7 +26,7 @@ def states_to_anndata(system: System, states: np.ndarray) -> AnnData:
         velocities = system(states) - states if system.kind == "map" else system(states)
     return AnnData(
         states,
-        obs=pd.DataFrame(index=_row_names(len(states)).view()),
+        obs=pd.DataFrame(index=row_names(len(states))),
         var=pd.DataFrame({"low": low, "high": high}, list(system.variables)),
         obsm={"X_state": states.copy(), "velocity_state": velocities},
         uns={"system": {"kind": system.kind, "equations": dict(system.equations), "params": dict(system.params)}},

@@ -7,7 +7,8 @@ import numpy as np
 from sctwa._fields.cloud import unit
 from sctwa._fields.orbits import Dynamics
 
-FIRST_STEPS, MOST_STEPS, PASSES = 256, 3000, 10
+FIRST_STEPS, DENSE, MOST_STEPS, PASSES = 256, 8192, 3000, 10
+CACHED = 50_000  # numbers in the matrices that are worked on together
 LONGEST, SHARPEST, ROUGHEST = 1 / 200, 0.06, 0.05  # a step's share of the length, its turn, and its Jacobian's change
 
 
@@ -39,11 +40,13 @@ class Cycle:
 
 
 def sample_cycle(dynamics: Dynamics, start: np.ndarray, period: float) -> Cycle:
-    times = np.linspace(0, period, FIRST_STEPS + 1)
+    """Steps are halved, so most of the states that are wanted are among those of one dense pass."""
+    laps, dense = np.linspace(0, 1, FIRST_STEPS + 1), dynamics.flow(start, np.linspace(0, period, DENSE + 1), 1e-8)
     for remaining in reversed(range(PASSES)):
-        states = dynamics.flow(start, times, 1e-9)
-        times = times[: len(states)]
-        velocities, jacobians, durations = dynamics.field(states), dynamics.jacobian(states), np.diff(times)
+        is_known = len(dense) > DENSE and np.diff(laps).min() * DENSE >= 1
+        states = dense[(laps * DENSE).astype(int)] if is_known else dynamics.flow(start, laps * period, 1e-8)
+        laps = laps[: len(states)]
+        velocities, jacobians, durations = dynamics.field(states), dynamics.jacobian(states), np.diff(laps) * period
         jacobians = np.nan_to_num(jacobians, posinf=0, neginf=0)
         lengths = np.linalg.norm(np.diff(states, axis=0), axis=1)
         sizes, changes = (np.sqrt(np.einsum("kij,kij->k", a, a)) for a in (jacobians[1:], np.diff(jacobians, axis=0)))
@@ -52,34 +55,39 @@ def sample_cycle(dynamics: Dynamics, start: np.ndarray, period: float) -> Cycle:
             np.linalg.norm(np.diff(unit(velocities), axis=0), axis=1) / SHARPEST,
             changes / (sizes + 1 / durations) / ROUGHEST,
         ]
-        parts = np.ceil(np.clip(np.max(excess, axis=0), 1, 8)).astype(int)
+        # Only a jump is worth another pass of the solver.
+        most = np.where(excess[0] > 2, 8, np.clip(np.diff(laps) * DENSE, 1, 8))
+        parts = 2 ** np.ceil(np.log2(np.clip(np.max(excess, axis=0), 1, most))).astype(int)
         if remaining == 0 or parts.max() == 1 or parts.sum() > MOST_STEPS:
             break
-        times = np.interp(np.arange(parts.sum() + 1), np.append(0, np.cumsum(parts)), times)
+        laps = np.interp(np.arange(parts.sum() + 1), np.append(0, np.cumsum(parts)), laps)
     return Cycle(durations, states[:-1], velocities[:-1], jacobians[:-1])
 
 
-def propagate(cycle: Cycle, diffusion: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """For each step, the matrix that carries a small offset along, and the covariance that noise adds meanwhile.
-
-    By a series for a sliver of the step, doubled again and again, which is stable however stiff the flow.
-    """
-    scaled = cycle.step_jacobians * cycle.durations[:, None, None]
-    doublings = np.ceil(np.log2(np.maximum(np.abs(scaled).sum(axis=2).max(axis=1) / 0.1, 1))).astype(int)
-    scaled /= 2.0 ** doublings[:, None, None]
+def _propagate(scaled: np.ndarray, fresh: np.ndarray | None, doublings: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """By a series for a sliver of the step, doubled again and again, which is stable however stiff the flow."""
+    scaled = scaled / 2.0**doublings
     carried = identity = np.eye(scaled.shape[1])
     for order in (4, 3, 2, 1):
         carried = identity + scaled @ carried / order
-    added = np.zeros((len(scaled), 0, 0))
-    if diffusion is not None:
-        added = fresh = 2 * diffusion * (cycle.durations / 2.0**doublings)[:, None, None]
+    if (added := fresh) is not None:
         for order in (4, 3, 2):
             half = scaled @ added / order
             added = fresh + half + half.swapaxes(1, 2)
-    for done in range(doublings.max()):
-        chosen = np.flatnonzero(doublings > done)
-        own = carried[chosen]
-        if diffusion is not None:
-            added[chosen] += own @ added[chosen] @ own.swapaxes(1, 2)
-        carried[chosen] = own @ own
+        added = added / 2.0**doublings
+    for _ in range(doublings):
+        added = None if added is None else added + carried @ added @ carried.swapaxes(1, 2)
+        carried = carried @ carried
+    return carried, added
+
+
+def propagate(cycle: Cycle, diffusion: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """For each step, the matrix that carries a small offset along, and the covariance that noise adds meanwhile."""
+    scaled = cycle.step_jacobians * cycle.durations[:, None, None]
+    doublings = np.ceil(np.log2(np.maximum(np.abs(scaled).sum(axis=2).max(axis=1) / 0.25, 1))).astype(int)
+    carried, added = np.empty_like(scaled), np.zeros_like(scaled)
+    for steps in np.array_split(np.argsort(doublings), scaled.size // CACHED + 1):
+        fresh = None if diffusion is None else 2 * diffusion * cycle.durations[steps, None, None]
+        carried[steps], gained = _propagate(scaled[steps], fresh, doublings[steps].max(initial=0))
+        added[steps] = 0 if gained is None else gained
     return carried, added

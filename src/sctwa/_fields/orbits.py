@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy.integrate import ODEintWarning, odeint
-from scipy.stats import qmc
 from tqdm.auto import tqdm
 
 from sctwa._fields.compiling import in_threads
@@ -49,6 +48,8 @@ class Dynamics:
 
     def spread_states(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """States that cover the box evenly."""
+        from scipy.stats import qmc  # slow to import, and the workers of most sweeps do without
+
         return self.low + self.widths * qmc.Halton(len(self.low), seed=rng).random(count)
 
     def flow(self, start: np.ndarray, times: np.ndarray, tolerance: float = 1e-7) -> np.ndarray:

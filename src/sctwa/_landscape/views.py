@@ -89,7 +89,8 @@ def lattice(
 ) -> tuple[np.ndarray, np.ndarray]:
     if not isinstance(grid, int):
         return grid
-    return np.linspace(*window[:, 0], grid), np.linspace(*window[:, 1], grid) if dimensions > 1 else np.zeros(1)
+    x, y = np.linspace(window[0], window[1], grid).T
+    return x, y if dimensions > 1 else np.zeros(1)
 
 
 def evened(values: np.ndarray) -> np.ndarray:

@@ -25,8 +25,8 @@ class BoxMap(Protocol):
     def images(self, grid: Grid, boxes: np.ndarray, *, scouting: bool = False) -> Images:
         """A `scouting` image, on a coarse grid, is to hold the images of the box's parts on finer ones."""
 
-    def drifts(self, grid: Grid, boxes: np.ndarray) -> np.ndarray:
-        """For each box and axis, +1 or −1 if all of the box moves that way, else 0."""
+    def drifts(self, grid: Grid, boxes: np.ndarray, margin: float) -> np.ndarray:
+        """For each box and axis, +1 or −1 if all of the box moves that way, by `margin` times the moves' range."""
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -90,7 +90,7 @@ class EnclosedMap:
         in_threads(_enclosed_images, (boxes, *images), _frame(grid), grid.shape, self.tape, self.ranges, grain=16_384)
         return images
 
-    def drifts(self, grid: Grid, boxes: np.ndarray) -> np.ndarray:
+    def drifts(self, grid: Grid, boxes: np.ndarray, margin: float) -> np.ndarray:
         return np.zeros((len(boxes), len(grid.shape)), np.int8)
 
 
@@ -137,8 +137,8 @@ class SampledMap:
             parts.append(hull_images(grid, ends, corners.of_boxes, margins))
         return parts[0] if len(parts) == 1 else Images(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def drifts(self, grid: Grid, boxes: np.ndarray) -> np.ndarray:
+    def drifts(self, grid: Grid, boxes: np.ndarray, margin: float) -> np.ndarray:
         corners = grid.corners(boxes)
         states = corners.states()
         low, high = _hulls(self.advance(states, grid) - states, corners.of_boxes).swapaxes(0, 1)
-        return (low > high - low).astype(np.int8) - (high < low - high)
+        return (low > margin * (high - low)).astype(np.int8) - (high < margin * (low - high))

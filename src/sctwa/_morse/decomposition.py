@@ -65,25 +65,31 @@ def _candidates(box_map: BoxMap, grid: Grid) -> np.ndarray:
     return boxes
 
 
+def _may_stay(box_map: BoxMap, grid: Grid, boxes: np.ndarray, pieces: np.ndarray, margin: float) -> np.ndarray:
+    """No orbit stays for ever in a piece that moves one way along an axis."""
+    if len(boxes) == 0:
+        return np.zeros(0, bool)
+    moves = [np.bincount(pieces, axis) for axis in box_map.drifts(grid, boxes, margin).T]
+    return (np.abs(moves).max(axis=0) < np.bincount(pieces))[pieces]
+
+
 def _survivors(box_map: BoxMap, grid: Grid, boxes: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
     """Which of `count` sets still hold recurrent boxes on much finer grids."""
     survives, pieces = np.zeros(count, bool), owners
     for _ in range(-(-MORE_BISECTIONS // len(grid.shape))):
         survives[owners[np.bincount(pieces)[pieces] > MOST_BISECTED]] = True
-        # No orbit stays for ever in a piece that moves one way along an axis.
         keep = ~survives[owners]
-        boxes, owners, pieces = boxes[keep], owners[keep], pieces[keep]
-        if len(boxes) == 0:
+        keep[keep] = _may_stay(box_map, grid, boxes[keep], pieces[keep], margin=1)
+        if not keep.any():
             return survives
-        sizes, moves = np.bincount(pieces), [np.bincount(pieces, axis) for axis in box_map.drifts(grid, boxes).T]
-        keep = (np.abs(moves).max(axis=0) < sizes)[pieces]
         finer = grid.finer()
         boxes, parents = grid.children(boxes[keep], finer)
         grid, owners, images = finer, owners[keep][parents], box_map.images(finer, boxes)
         survives[owners[images.status == NOT_FINITE]] = True
         pieces = BoxGraph(finer, boxes, images).components.recurrent
         boxes, owners, pieces = boxes[pieces >= 0], owners[pieces >= 0], pieces[pieces >= 0]
-    survives[owners] = True
+    # On so fine a grid nothing bulges between corners, and a neighbour of a fixed point can be told from its box.
+    survives[owners[_may_stay(box_map, grid, boxes, pieces, margin=0)]] = True
     return survives
 
 

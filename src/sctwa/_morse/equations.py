@@ -58,7 +58,10 @@ class Problem:
         if tau is not None and (system.kind == "map" or not 0 < tau < np.inf):
             raise ValueError(f"tau={tau!r} must be a positive time, and only a flow takes one. Leave it out.")
         ranges = _ranges(system, intervals or {})
-        dynamics = system.with_params(**dict(zip(system.params, ranges.mean(axis=0), strict=True))).dynamics()
+        middle = (
+            system.with_params(**dict(zip(system.params, ranges.mean(axis=0), strict=True))) if intervals else system
+        )
+        dynamics = middle.dynamics()
         if system.kind == "flow":
             with np.errstate(all="ignore"):
                 horizon = choose_horizon(dynamics, grid.shape, tau)

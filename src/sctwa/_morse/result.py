@@ -6,14 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sctwa._morse.classes import reduced
 from sctwa._morse.conley.index import Index, index_text
 from sctwa._morse.description import Description
-
-
-def reduced(leads: np.ndarray) -> np.ndarray:
-    """The pairs of a partial order that no others imply."""
-    steps = leads.astype(np.float32)
-    return np.argwhere(leads & (steps @ steps == 0))
 
 
 def listing_order(descriptions: Sequence[Description], leads: np.ndarray) -> np.ndarray:

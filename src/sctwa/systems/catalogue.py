@@ -1,9 +1,11 @@
 """Named systems, each with the regime that theory gives it."""
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import brentq
 
-from sctwa.systems.system import System
+from sctwa.systems.system import Bounds, System
 
 
 def _square(half_width: float) -> dict[str, tuple[float, float]]:
@@ -97,6 +99,10 @@ def _repression_gain(alpha: float, n: float, leak: float = 0.0) -> float:
     return float(alpha * n * np.power(p, n - 1) / (1 + p**n) ** 2)
 
 
+def _repression_bounds(names: tuple[str, ...], least: float, alpha: float, alpha0: float = 1.0, **_: float) -> Bounds:
+    return dict.fromkeys(names, (0.0, max(least, alpha + alpha0)))
+
+
 def _repressilator_regime(alpha: float, beta: float, alpha0: float, n: float) -> str | None:
     if min(alpha, beta, n) <= 0 or alpha0 < 0:
         return None
@@ -111,8 +117,9 @@ def repressilator(alpha: float = 10.0, beta: float = 1.0, alpha0: float = 0.2, n
         equations[f"m_{gene}"] = f"-m_{gene} + alpha/(1 + abs(p_{repressor})**n) + alpha0"
         equations[f"p_{gene}"] = f"beta*(m_{gene} - p_{gene})"
     params = {"alpha": alpha, "beta": beta, "alpha0": alpha0, "n": n}
-    bounds = dict.fromkeys(equations, (0.0, max(30.0, alpha + alpha0)))
-    return System(equations, params, bounds, known_regime=_repressilator_regime)
+    return System(
+        equations, params, partial(_repression_bounds, tuple(equations), 30.0), known_regime=_repressilator_regime
+    )
 
 
 def _toggle_regime(alpha: float, n: float) -> str | None:
@@ -124,8 +131,12 @@ def _toggle_regime(alpha: float, n: float) -> str | None:
 def toggle_switch(alpha: float = 3.0, n: float = 2.0) -> System:
     """Two genes that repress each other. With n = 2 it has two stable states where α > 2."""
     equations = {"x": "alpha/(1 + abs(y)**n) - x", "y": "alpha/(1 + abs(x)**n) - y"}
-    bounds = dict.fromkeys(equations, (0.0, max(4.0, alpha + 1)))
-    return System(equations, {"alpha": alpha, "n": n}, bounds, known_regime=_toggle_regime)
+    return System(
+        equations,
+        {"alpha": alpha, "n": n},
+        partial(_repression_bounds, tuple(equations), 4.0),
+        known_regime=_toggle_regime,
+    )
 
 
 def _budworm_regime(r: float, q: float) -> str | None:
@@ -137,26 +148,31 @@ def _budworm_regime(r: float, q: float) -> str | None:
     return "point+point" if three else "point"
 
 
+def _budworm_bounds(q: float, **_: float) -> Bounds:
+    return {"u": (0, max(10.0, q))}
+
+
 def budworm(r: float = 0.535, q: float = 7.5) -> System:
     """Spruce budworms, eaten by birds (Ludwig, Jones and Holling 1978). A refuge and an outbreak can coexist."""
     equations = {"u": "r*u*(1 - u/q) - u**2/(1 + u**2)"}
-    return System(equations, {"r": r, "q": q}, {"u": (0, max(10.0, q))}, known_regime=_budworm_regime)
+    return System(equations, {"r": r, "q": q}, _budworm_bounds, known_regime=_budworm_regime)
+
+
+def _leslie_bounds(p: float, **thetas: float) -> Bounds:
+    young = np.ceil(3.8 * max(thetas.values()))  # no image exceeds 10θ/e
+    return {name: (-0.001, np.ceil((1.1 * p) ** k * young)) for k, name in enumerate("xyz"[: len(thetas)])}
 
 
 def leslie(theta1: float = 19.6, theta2: float = 23.68, p: float = 0.7) -> System:
     """Leslie's map of two generations, whose fertilities θ fall with crowding. A share `p` survives to the second."""
-    young = np.ceil(3.8 * max(theta1, theta2))  # no image exceeds 10θ/e
     equations = {"x": "(theta1*x + theta2*y)*exp(-0.1*(x + y))", "y": "p*x"}
-    bounds = {"x": (-0.001, young), "y": (-0.001, np.ceil(1.1 * p * young))}
-    return System(equations, {"theta1": theta1, "theta2": theta2, "p": p}, bounds, "map")
+    return System(equations, {"theta1": theta1, "theta2": theta2, "p": p}, _leslie_bounds, "map")
 
 
 def leslie3(theta1: float = 19.6, theta2: float = 23.68, theta3: float = 23.68, p: float = 0.7) -> System:
     """Leslie's map of three generations."""
-    young = np.ceil(3.8 * max(theta1, theta2, theta3))
     equations = {"x": "(theta1*x + theta2*y + theta3*z)*exp(-0.1*(x + y + z))", "y": "p*x", "z": "p*y"}
-    bounds = {name: (-0.001, np.ceil((1.1 * p) ** k * young)) for k, name in enumerate(equations)}
-    return System(equations, {"theta1": theta1, "theta2": theta2, "theta3": theta3, "p": p}, bounds, "map")
+    return System(equations, {"theta1": theta1, "theta2": theta2, "theta3": theta3, "p": p}, _leslie_bounds, "map")
 
 
 def cubic(lam: float = 2.0, m1: float = -1.5, m2: float = 1.5) -> System:

@@ -12,6 +12,8 @@ from sctwa._fields.orbits import Dynamics
 from sctwa.systems.forms import FunctionForm, SymbolicForm, symbolic_form
 from sctwa.systems.parsing import NAME
 
+Bounds = Mapping[str, tuple[float, float]]
+
 
 def _finite(value: object, shape: tuple[int, ...], complaint: str) -> np.ndarray:
     try:
@@ -23,7 +25,7 @@ def _finite(value: object, shape: tuple[int, ...], complaint: str) -> np.ndarray
     return numbers
 
 
-def _interval(bounds: Mapping[str, tuple[float, float]], variable: str) -> tuple[float, float]:
+def _interval(bounds: Bounds, variable: str) -> tuple[float, float]:
     complaint = f"{variable!r} needs finite bounds with low < high, as in bounds={{{variable!r}: (0, 10)}}."
     low, high = _finite(bounds.get(variable), (2,), complaint)
     if not low < high:
@@ -42,7 +44,8 @@ class System:
     params
         The value of each parameter.
     bounds
-        `(low, high)` for each variable: where attractors are sought from, and what plots show.
+        `(low, high)` for each variable: where attractors are sought from, and what plots show. Or a function from
+        the parameters, as keywords, to those, so that the bounds follow `with_params`.
     kind
         `"flow"` or `"map"`.
     initial
@@ -62,13 +65,18 @@ class System:
         self,
         equations: Mapping[str, str] | Callable[..., Sequence[float]],
         params: Mapping[str, float] | None = None,
-        bounds: Mapping[str, tuple[float, float]] | None = None,
+        bounds: Bounds | Callable[..., Bounds] | None = None,
         kind: Literal["flow", "map"] = "flow",
         *,
         initial: Mapping[str, float] | None = None,
         known_regime: Callable[..., str | None] | None = None,
     ) -> None:
-        params, bounds = params or {}, bounds or {}
+        params, self._bounds_rule = params or {}, bounds if callable(bounds) else None
+        self._params = {
+            name: float(_finite(value, (), f"Parameter {name!r} must be one finite number, not {value!r}."))
+            for name, value in params.items()
+        }
+        bounds = bounds(**self._params) if callable(bounds) else bounds or {}
         if kind not in ("flow", "map"):
             raise ValueError(f'Unknown kind {kind!r}. Pass kind="flow" or kind="map".')
         if not callable(equations) and not isinstance(equations, Mapping):
@@ -85,10 +93,6 @@ class System:
         if stray := [name for name in bounds if name not in self.variables]:
             raise ValueError(f"There are bounds but no equation for {stray}. The variables are {self.variables}.")
         self._bounds = {variable: _interval(bounds, variable) for variable in self.variables}
-        self._params = {
-            name: float(_finite(value, (), f"Parameter {name!r} must be one finite number, not {value!r}."))
-            for name, value in params.items()
-        }
         complaint = f"initial must give one finite number for each of the variables {self.variables}."
         start = _finite([initial.get(v) for v in self.variables], (len(initial),), complaint) if initial else ()
         self._initial = dict(zip(self.variables, map(float, start), strict=False))
@@ -102,7 +106,7 @@ class System:
         )
 
     @staticmethod
-    def from_sbml(path: str | PathLike[str], *, bounds: Mapping[str, tuple[float, float]] | None = None) -> "System":
+    def from_sbml(path: str | PathLike[str], *, bounds: Bounds | None = None) -> "System":
         """Read a model of reactions and rules. It needs `pip install sctwa[sbml]`.
 
         Variables are the species' concentrations, or amounts where the file has them so. A species that a
@@ -133,11 +137,17 @@ class System:
 
     def __reduce__(self) -> tuple:
         # Compiled functions stay behind when a system is copied or sent to a worker.
-        arguments = (self._equations, self._params, self._bounds, self.kind)
+        arguments = (self._equations, self._params, self._bounds_rule or self._bounds, self.kind)
         return System, arguments, {"_known_regime": self._known_regime, "_initial": self._initial}
 
     def __repr__(self) -> str:
         return f"System({self._equations!r}, params={self._params}, bounds={self._bounds}, kind={self.kind!r})"
+
+    @property
+    def identity(self) -> tuple:
+        """All that defines the system, by which a checkpoint knows it again."""
+        equations = self._equations if callable(self._equations) else tuple(self._equations.items())
+        return equations, self.kind, *(tuple(part.items()) for part in (self._params, self._bounds, self._initial))
 
     @property
     def equations(self) -> Mapping[str, str]:
@@ -150,7 +160,7 @@ class System:
         return MappingProxyType(self._params)
 
     @property
-    def bounds(self) -> Mapping[str, tuple[float, float]]:
+    def bounds(self) -> Bounds:
         return MappingProxyType(self._bounds)
 
     @property
@@ -175,7 +185,7 @@ class System:
         return System(
             self._equations,
             self._params | params,
-            self._bounds,
+            self._bounds_rule or self._bounds,
             self.kind,
             initial=self._initial,
             known_regime=self._known_regime,

@@ -125,7 +125,7 @@ class _Search:
         return arrived
 
     def fate(self, state: np.ndarray) -> int:
-        dynamics, duration, shots = self.dynamics, 20 / self.zeros.pace, 0
+        dynamics, duration, shots = self.dynamics, (20 if len(state) <= 8 else 8) / self.zeros.pace, 0
         recent: list[np.ndarray] = []
         for _ in range(LEGS):
             whole, step = dynamics.flow(state, np.linspace(0, duration, SAMPLES)), duration / (SAMPLES - 1)

@@ -32,7 +32,7 @@ def return_time(dynamics: Dynamics, path: np.ndarray, step: float) -> float | No
 
 
 def _lap(dynamics: Dynamics, start: np.ndarray, period: float, points: int = 1) -> np.ndarray:
-    path = dynamics.flow(start, np.linspace(0, period, points + 1), PRECISE)
+    path = dynamics.flow(start, np.linspace(0, period, points + 1), PRECISE if len(start) <= MOST_NUDGED else 1e-9)
     return path if len(path) > points else np.full((points + 1, len(start)), np.nan)
 
 

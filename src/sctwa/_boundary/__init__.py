@@ -1,0 +1,1 @@
+"""Where a label changes: over a grid of parameters, and along the covariates of samples."""

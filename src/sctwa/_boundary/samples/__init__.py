@@ -1,0 +1,1 @@
+"""Changes of regime among samples, which are the replicates."""

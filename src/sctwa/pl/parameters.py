@@ -1,0 +1,100 @@
+"""The labels of a line, a plane or a slice of parameter space."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Patch, Rectangle
+
+from sctwa._morse.classes import class_graph
+from sctwa._morse.comparison import as_graph
+from sctwa.pl.drawing import literal
+from sctwa.pl.graphs import draw_edges, layout
+
+MOST_IN_LEGEND, MOST_GRAPHS = 20, 12
+TINT = 0.75
+
+
+def _edges(values: np.ndarray, *, logarithmic: bool) -> np.ndarray:
+    """Of the cells round these values."""
+    if logarithmic:
+        return np.exp(_edges(np.log(values), logarithmic=False))
+    if len(values) == 1:
+        return values + np.array([-0.5, 0.5])
+    middles = (values[1:] + values[:-1]) / 2
+    return np.concatenate([[2 * values[0] - middles[0]], middles, [2 * values[-1] - middles[-1]]])
+
+
+def _is_logarithmic(values: np.ndarray) -> bool:
+    if len(values) < 3 or values[0] <= 0 or values[-1] < 3 * values[0]:
+        return False
+    return bool(np.allclose(values, np.geomspace(values[0], values[-1], len(values)), rtol=0.01))
+
+
+def _draw_boundary(ax: Axes, codes: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
+    """Along the sides of cells, whose edges are `x` and `y`."""
+    (i, j), (k, m) = np.nonzero(np.diff(codes, axis=0)), np.nonzero(np.diff(codes, axis=1))
+    sides = np.hstack([[x[i + 1], y[j], x[i + 1], y[j + 1]], [x[k], y[m + 1], x[k + 1], y[m + 1]]])
+    ax.add_collection(LineCollection(sides.T.reshape(-1, 2, 2).tolist(), colors="0.1", linewidths=0.7))
+
+
+def _draw_graphs(ax: Axes, shades: Mapping[str, np.ndarray]) -> None:
+    """Each class's Morse graph on a tile of its colour."""
+    rows = min(len(shades), 4)
+    for k, (name, shade) in enumerate(list(shades.items())[:MOST_GRAPHS]):
+        tile = ax.inset_axes(
+            (1.03 + 0.2 * (k // rows), 0.77 - 0.245 * (k % rows), 0.18, 0.23), xlim=(0, 1), ylim=(0, 1)
+        )
+        tile.set_axis_off()
+        tile.add_patch(Rectangle((0, 0), 1, 1, color=tuple(shade), zorder=0))
+        count, edges = class_graph(name)
+        graph = as_graph(range(count), edges)
+        places = layout(graph, {node: node for node in graph}) if count else {}
+        draw_edges(tile, graph, places, (3, 3))
+        tile.plot(*np.reshape(list(places.values()), (-1, 2)).T, "o", color="black", markersize=4.5)
+
+
+def draw_parameters(
+    ax: Axes, obs: pd.DataFrame, result: Mapping[str, Any], palette: Mapping[Any, str], names: list[str]
+) -> None:
+    """`obs` holds one line or one plane of the grid, along the parameters of these `names`."""
+    labels = obs["label"].cat.remove_unused_categories().cat
+    (x, columns), (y, rows) = (
+        np.unique(values, return_inverse=True)
+        for values in (obs[names[0]], obs[names[1]] if names[1:] else np.zeros(len(obs)))
+    )
+    shades = 1 - TINT * (1 - to_rgba_array([*(palette[label] for label in labels.categories), "white"]))
+    codes = np.full((len(x), len(y)), -1)
+    codes[columns, rows] = labels.codes
+    scales = [_is_logarithmic(values) for values in (x, y)]
+    edges = [_edges(values.astype(float), logarithmic=log) for values, log in zip((x, y), scales, strict=True)]
+    ax.set(xscale="log" if scales[0] else "linear", yscale="log" if scales[1] else "linear", xlabel=names[0])
+    ax.pcolormesh(edges[0], edges[1], shades[codes.T], rasterized=True)
+    _draw_boundary(ax, codes, *edges)
+    evaluated, failed, handles = obs["evaluated"].to_numpy(), (labels.codes < 0).to_numpy(), []
+    if not evaluated.all():
+        size = np.clip(2500 / max(evaluated.sum(), 1), 1, 14)
+        handles.append(
+            ax.scatter(
+                x[columns[evaluated]], y[rows[evaluated]], s=size, color="0.1", lw=0, label="evaluated", rasterized=True
+            )
+        )
+    if failed.any():
+        handles.append(
+            ax.scatter(x[columns[failed]], y[rows[failed]], s=12, color="0.1", marker="x", lw=0.6, label="failed")
+        )
+    ax.set(ylabel=names[1]) if names[1:] else ax.set(yticks=[])
+    commonest = {labels.categories[k]: shades[k] for k in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")}
+    if result["params"]["label"] == "morse_graph":
+        _draw_graphs(ax, commonest)
+        if handles:
+            ax.legend(handles=handles, fontsize=8, framealpha=0.8, loc="upper right")
+    else:
+        patches = [
+            Patch(color=shade, label=f" {literal(name)}") for name, shade in list(commonest.items())[:MOST_IN_LEGEND]
+        ]
+        ax.legend(handles=[*patches, *handles], frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))

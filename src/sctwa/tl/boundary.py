@@ -1,0 +1,225 @@
+"""At what dose or time does the regime change?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sctwa._anndata.cells import Cells, read_cells
+from sctwa._anndata.containers import Container, Data, Mask
+from sctwa._anndata.covariates import Covariates
+from sctwa._anndata.results import check_key, colours, write_result
+from sctwa._boundary.samples.changes import Change, find_changes, next_values
+from sctwa._boundary.samples.conditions import compare_conditions
+from sctwa._regime.classifier import Classifier
+from sctwa._regime.labels import CYCLE, REGIMES, UNDETERMINED
+from sctwa.tl.analysing import analyse
+
+BINS, FEWEST_IN_BIN = 40, 60
+
+
+def _judge(cells: Cells, samples: pd.Categorical, classifier: Classifier, seed: int) -> np.ndarray:
+    """Each sample's probabilities, from its own cells."""
+    return np.array([finding.probabilities for finding in analyse(cells, samples, classifier, seed).findings])
+
+
+def _bins(covariates: Covariates, kept: np.ndarray) -> tuple[pd.Categorical, Covariates]:
+    """Cells in bins of equal size along their covariate. Cells with one value stay together."""
+    if len(covariates.names) != 1 or covariates.conditions is not None:
+        raise ValueError(
+            "Without samples, cells can be followed along one numeric covariate only. To compare conditions, or to "
+            "use several covariates, name the column of samples: groupby='sample'."
+        )
+    values = covariates.values[kept, 0]
+    if len(levels := np.unique(values)) < 2:
+        raise ValueError(
+            f"{covariates.names[0]!r} has one value only, so nothing can change along it. Pass another as along=."
+        )
+    count = np.clip(len(values) // FEWEST_IN_BIN, 2, BINS)
+    starts = (
+        levels if len(levels) <= count else np.unique(np.quantile(values, np.arange(count) / count, method="lower"))
+    )
+    codes = np.full(len(kept), -1)
+    codes[kept] = np.searchsorted(starts, values, side="right") - 1
+    middles = pd.Series(values).groupby(codes[kept]).median().to_numpy()[:, None]
+    return pd.Categorical.from_codes(codes, [f"bin {k + 1}" for k in range(len(starts))]), replace(
+        covariates, values=middles
+    )
+
+
+def _follow_cells(
+    cells: Cells, bins: pd.Categorical, classifier: Classifier, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each bin's probabilities, and each cell's regime.
+
+    A pseudotime cuts a loop into arcs, none of which cycles alone. So unless bins hold whole loops, as days would,
+    a bin has the shares of its cells that are in regions of each regime.
+    """
+    own = _judge(cells, bins, classifier, seed)
+    if np.mean(own.argmax(axis=1) == CYCLE) >= 0.2:
+        return own, np.append(own.argmax(axis=1), -1)[bins.codes]
+    named = analyse(cells, None, classifier, seed)
+    regimes = np.array([finding.regime for finding in named.analysis.findings])[named.analysis.group]
+    counts = np.zeros(own.shape)
+    np.add.at(counts, (bins.codes[named.rows], regimes), 1)
+    return counts / counts.sum(axis=1, keepdims=True), named.per_cell(regimes, len(bins), -1)
+
+
+def _changes_of_cycling(values: np.ndarray, probabilities: np.ndarray, rng: np.random.Generator) -> list[Change]:
+    """Only where cycling begins or ends. The other side is named by its commonest regime nearby."""
+    cycling = probabilities[:, CYCLE] > 0.5
+    changes = []
+    for change in find_changes(values, np.column_stack([cycling, ~cycling]).astype(float), rng):
+        beyond = (values[:, 0] - change.point[0]) * (1 if change.after else -1)
+        nearby = np.argsort(np.where(beyond > 0, beyond, np.inf))[: min(5, np.sum(beyond > 0))]
+        other = 1 + int(probabilities[nearby, 1:].sum(axis=0).argmax())
+        changes.append(replace(change, before=CYCLE if change.after else other, after=other if change.after else CYCLE))
+    return changes
+
+
+def _tables(covariates: Covariates, found: dict[str, tuple[np.ndarray, list[Change]]]) -> dict[str, Any]:
+    """`found` has each condition's values and changes."""
+    names = [name.replace("/", "_") for name in covariates.names]  # a slash cannot be in a stored column's name
+    rows = [
+        (
+            condition,
+            covariates.names[c.axis],
+            c.point[c.axis],
+            c.low,
+            c.high,
+            REGIMES[c.before],
+            REGIMES[c.after],
+            c.bayes_factor,
+            *c.point,
+        )
+        for condition, (_, changes) in found.items()
+        for c in changes
+    ]
+    columns = ["condition", "along", "position", "low", "high", "before", "after", "bayes_factor"]
+    at = [f"{name}_" if name in (*columns, "reason") else name for name in names]
+    transitions = pd.DataFrame(rows, columns=columns + at).astype(
+        dict.fromkeys([*columns[2:5], columns[-1], *at], float)
+    )
+    rows = [(condition, *point, reason) for condition, own in found.items() for point, reason in next_values(*own)]
+    suggestions = pd.DataFrame(rows, columns=["condition", *at, "reason"]).astype(dict.fromkeys(at, float))
+    unused = [] if covariates.conditions is not None else ["condition"]
+    return {
+        "transitions": transitions.drop(columns=unused + (at if len(at) == 1 else [])),
+        "suggestions": suggestions.drop(columns=unused),
+        "columns": np.array(at, object),
+    }
+
+
+def bifurcation_boundary(
+    adata: Data,
+    along: str | Sequence[str],
+    *,
+    groupby: str | None = None,
+    basis: str | None = None,
+    vkey: str = "velocity",
+    mod: str | None = None,
+    mask_obs: Mask = None,
+    key_added: str = "bifurcation",
+    device: str = "auto",
+    rng: int | np.random.Generator | None = 0,
+    copy: bool = False,
+) -> "Data | None":
+    """Find where along a dose, a day or a pseudotime the regime of cells changes.
+
+    Each sample is judged as by `dynamic_regime`. A change is reported if it is at least ten times as likely as none,
+    with a 95% interval for which the samples, and not the cells, are the replicates.
+
+    Parameters
+    ----------
+    adata
+        An AnnData or a MuData, with `obsm["{vkey}_{basis}"]` or `layers[vkey]`.
+    along
+        One `obs` column, or several. Numeric ones, up to four, are searched for changes. Others define conditions,
+        which are compared, and within each of which the search is made.
+    groupby
+        The `obs` column of samples, each with one value of every covariate. Without it, cells are binned along one
+        numeric covariate, and the changes are those where cycling begins or ends.
+    basis, vkey, mod, mask_obs, device, copy
+        As for `dynamic_regime`.
+    key_added
+        The name of the result, `bifurcation` in the keys below.
+    rng
+        Seeds the draws behind the intervals.
+
+    Returns
+    -------
+    None, or the copy. It writes the following. Cells that are masked, or lack a covariate, get missing values.
+
+    - `obs["bifurcation_regime"]`: the regime of the cell's sample, or without samples, its own.
+    - `obs["bifurcation_sample"]`: its sample or bin.
+    - `uns["bifurcation"]["transitions"]`: `along`, `position`, `low`, `high`, `before`, `after`, `bayes_factor`; with
+      several numeric covariates, the value of each; with conditions, `condition`.
+    - `uns["bifurcation"]["suggestions"]`: values to measure next, each with its `reason`.
+    - `uns["bifurcation"]["samples"]`, `["covariates"]`: each sample's verdict, and its numeric covariates.
+    - `uns["bifurcation"]["conditions"]`, `["comparisons"]`: if there are conditions.
+    - `uns["bifurcation_regime_colors"]`.
+    """
+    container, column = Container.of(adata, mod, vkey=vkey), f"{key_added}_regime"
+    check_key(container, key_added, column, f"{key_added}_sample")
+    covariates, samples = Covariates.of(container, along), None if groupby is None else container.groups(groupby)
+    classifier, generator, cells = (
+        Classifier(None, device),
+        np.random.default_rng(rng),
+        read_cells(container, basis, vkey, mask_obs),
+    )
+    kept, seed = (
+        cells.chosen & cells.finite & covariates.known & (True if samples is None else samples.codes >= 0),
+        int(generator.integers(2**32)),
+    )
+    if not kept.any():
+        raise ValueError(f"No usable cell has a value of {along!r} and of any groupby. Check those, and mask_obs.")
+    cells = replace(cells, chosen=kept)
+    if samples is None:
+        samples, covariates = _bins(covariates, kept)
+        probabilities, regimes = _follow_cells(cells, samples, classifier, seed)
+    else:
+        samples = pd.Categorical.from_codes(
+            np.where(kept, samples.codes, -1), samples.categories
+        ).remove_unused_categories()
+        covariates = covariates.of_samples(samples, str(groupby))
+        probabilities = _judge(cells, samples, classifier, seed)
+        regimes = np.append(probabilities.argmax(axis=1), -1)[samples.codes]
+
+    verdicts = pd.Categorical.from_codes(probabilities.argmax(axis=1), REGIMES)
+    table = pd.DataFrame(
+        probabilities, pd.Index(samples.categories, name="sample"), [f"p_{regime}" for regime in REGIMES]
+    )
+    table.insert(0, "regime", np.asarray(verdicts, object))
+    table["n_cells"] = samples.value_counts().to_numpy()
+    decided, conditions = verdicts.codes != UNDETERMINED, covariates.conditions
+    parts = (
+        {"": decided}
+        if conditions is None
+        else {name: decided & (conditions == name) for name in conditions.categories}
+    )
+    search = find_changes if groupby else _changes_of_cycling
+    evidence = probabilities[:, :UNDETERMINED] / (probabilities[:, :UNDETERMINED].sum(axis=1, keepdims=True) + 1e-300)
+    found = {
+        name: (covariates.values[own], search(covariates.values[own], evidence[own], generator))
+        for name, own in parts.items()
+    }
+    entry: dict[str, Any] = {
+        "params": {
+            "along": np.array(covariates.names, object),
+            "groupby": groupby or "",
+            "basis": cells.basis,
+            "vkey": vkey,
+        },
+        "samples": table,
+        "covariates": covariates.values,
+        **_tables(covariates, found),
+    }
+    if conditions is not None:
+        table["condition"] = np.asarray(conditions, object)
+        entry |= compare_conditions(conditions[decided], verdicts[decided].set_categories(REGIMES[:UNDETERMINED]))
+    container = container.copy() if copy else container
+    columns = {column: pd.Categorical.from_codes(regimes, REGIMES), f"{key_added}_sample": samples}
+    write_result(container, key_added, columns, entry, {column: colours(container.adata, column)})
+    return container.data if copy else None
