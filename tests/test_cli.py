@@ -69,3 +69,22 @@ def test_a_failed_write_leaves_the_old_output(tissue, tmp_path, monkeypatch):
 def test_importing_loads_nothing_heavy():
     code = "import sys, sctwa.cli; print(sorted({'torch', 'anndata', 'numba', 'matplotlib'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_all_tools_give_one_figure(tissue, tmp_path, capsys):
+    tissue.obs["time"] = tissue.obsm["X_sim"][:, 0]
+    tissue.write("in.h5ad")
+    assert (
+        main(["analyze", "in.h5ad", "-o", "out.h5ad", "--tools", "all", "--groupby", "cell_type", "--along", "time"])
+        == 0
+    )
+    assert {"regime", "morse_graph", "landscape", "bifurcation"} <= set(ad.read_h5ad("out.h5ad").uns)
+    assert {"nodes:", "attractors:", "transitions:"} <= set(capsys.readouterr().out.split())
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.h5ad", "out.h5ad", "out.png"]
+
+
+def test_cells_without_a_landscape_do_not_stop_other_tools(tissue, capsys):
+    tissue[tissue.obs["cell_type"] == "Committed"].write("in.h5ad")
+    assert main(["analyze", "in.h5ad", "-o", "out.h5ad", "--tools", "landscape"]) == 1
+    assert main(["analyze", "in.h5ad", "-o", "out.h5ad", "--tools", "all"]) == 0
+    assert "no recurrent structure" in capsys.readouterr().out

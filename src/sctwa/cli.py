@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sctwa
 from sctwa._files import check_writable, replacing
@@ -13,34 +13,15 @@ from sctwa._files import check_writable, replacing
 if TYPE_CHECKING:
     from sctwa._anndata.containers import Data
 
-
-def _report(data: "Data", picture: Path, key: str = "regime", mod: str | None = None) -> None:
-    from matplotlib.figure import Figure
-
-    from sctwa._anndata.containers import Container
-
-    result = Container.of(data, mod, key=key).adata.uns[key]
-    table = result["groups"].replace({"direction": {"": None}}).dropna(axis=1, how="all").fillna({"direction": ""})
-    print(
-        table.to_string(
-            float_format="{:.2f}".format,
-            formatters=dict.fromkeys(("p_value", "p_value_flow"), "{:.1g}".format),
-            na_rep="",
-        )
-    )
-    if result["n_cells_nan"]:
-        print(f"Left out {result['n_cells_nan']} cells with a NaN.")
-    figure = Figure(figsize=(8, 5), layout="constrained")
-    sctwa.pl.dynamic_regime(data, key=key, mod=mod, ax=figure.add_subplot())
-    with replacing(picture) as scratch:
-        figure.savefig(scratch, dpi=150)
-    print(f"Saved {picture}")
+KEYS = {"regime": "regime", "morse": "morse_graph", "landscape": "landscape", "boundary": "bifurcation"}
 
 
 def _demo() -> None:
-    adata = sctwa.datasets.cycling_progenitors()
-    sctwa.tl.dynamic_regime(adata)
-    _report(adata, Path("sctwa_demo.png"))
+    from sctwa._summary import Summary
+
+    summary = Summary(sctwa.datasets.cycling_progenitors(), {"regime": "regime"})
+    summary.run()
+    summary.report(Path("sctwa_demo.png"))
 
 
 def _read(path: Path) -> "Data":
@@ -59,9 +40,18 @@ def _read(path: Path) -> "Data":
         raise ValueError(f"{path} is damaged, or is not a {path.suffix} file: {error}") from error
 
 
-def _analyze(source: Path, output: Path, plot: Path | None, **options: str) -> None:
+def _analyze(
+    source: Path, output: Path, plot: Path | None, tools: list[str], key_added: str | None, **options: Any
+) -> None:
     import anndata
 
+    from sctwa._summary import Summary
+
+    tools = [name for name in KEYS if name in tools or ("all" in tools and (name != "boundary" or options["along"]))]
+    if ("boundary" in tools) != bool(options["along"]):
+        raise ValueError("--along and the boundary go together, as in --tools boundary --along dose --samples sample.")
+    if key_added and len(tools) > 1:
+        raise ValueError("--key-added names the result of one tool. Leave it out, or run the tools one by one.")
     picture = plot or Path(f"{output.stem}.png")
     suffix = ".h5mu" if source.suffix == ".h5mu" else ".h5ad"
     if output.suffix != suffix:
@@ -71,10 +61,11 @@ def _analyze(source: Path, output: Path, plot: Path | None, **options: str) -> N
     check_writable(output)
     check_writable(picture)
     data = _read(source)
-    sctwa.tl.dynamic_regime(data, **options)  # type: ignore[arg-type]
+    summary = Summary(data, {name: key_added or KEYS[name] for name in tools}, **options)
+    summary.run()
     with replacing(output) as scratch, anndata.settings.override(allow_write_nullable_strings=True):
         data.write(scratch)
-    _report(data, picture, options["key_added"], options["mod"])
+    summary.report(picture)
     print(f"Saved {output}")
 
 
@@ -88,20 +79,23 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, title="commands")
     commands.add_parser("demo", help="analyse simulated cells and save sctwa_demo.png").set_defaults(run=_demo)
 
-    analyze = commands.add_parser("analyze", help="find the regimes in a file")
+    analyze = commands.add_parser("analyze", help="run tools on a file, and draw one figure")
     analyze.set_defaults(run=_analyze)
     analyze.add_argument("source", metavar="IN", type=Path, help="an .h5ad, .zarr or .h5mu with velocities")
     analyze.add_argument("-o", "--output", metavar="OUT", type=Path, required=True, help="the .h5ad or .h5mu to write")
     analyze.add_argument(
         "--plot", type=Path, help="the picture to write (default: OUT's name with .png, in this folder)"
     )
-    analyze.add_argument("--groupby", help="an obs column of groups (default: find regions)")
+    analyze.add_argument("--tools", nargs="+", choices=[*KEYS, "all"], default=["regime"], help="(default: regime)")
+    analyze.add_argument("--groupby", help="an obs column of clusters, which regime judges and morse names sets after")
+    analyze.add_argument("--along", nargs="+", help="for boundary, obs columns such as a dose or a pseudotime")
+    analyze.add_argument("--samples", help="for boundary, the obs column of samples")
     analyze.add_argument("--basis", help="the embedding (default: umap, or the only one with velocities)")
     analyze.add_argument("--vkey", default="velocity", help="the name of the velocities (default: %(default)s)")
     analyze.add_argument("--mod", help="the modality of an .h5mu")
     analyze.add_argument("--mask-obs", help="a Boolean obs column that selects cells")
-    analyze.add_argument("--key-added", default="regime", help="the name of the result (default: %(default)s)")
-    analyze.add_argument("--weights", help="weights from `sctwa train` (default: the shipped ones)")
+    analyze.add_argument("--key-added", help="the name of one tool's result (default: the tool's own)")
+    analyze.add_argument("--weights", help="for regime, weights from `sctwa train` (default: the shipped ones)")
 
     train = commands.add_parser("train", help="train a network on synthetic data; repeat the command to resume")
     train.set_defaults(run=_train)

@@ -1,12 +1,32 @@
-"""Finding an embedding and its velocities among the `obsm` keys."""
+"""Finding an embedding and its velocities, under the keys that velocity tools give them."""
+
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
 from scipy.sparse import issparse
 
+DEFAULT_VKEY = "velocity"
+# Tried in turn for the default: scVelo, veloVI and UniTVelo; dynamo and cellDancer; MultiVelo.
+KNOWN_VKEYS = (DEFAULT_VKEY, "velocity_S", "velo_s_norm", "velo_s")
+UNPREFIXED = ("umap", "tsne", "pca", "diffmap", "phate")  # as R writes them, in any case
 
-def dense(matrix: object) -> np.ndarray:
-    return np.ascontiguousarray(matrix.toarray() if issparse(matrix) else matrix, float)  # type: ignore[attr-defined]
+
+def in_memory(element: Any) -> Any:
+    """Of a dask array, a lazy table, or a sparse matrix on disk."""
+    return (
+        element.to_memory()
+        if hasattr(element, "to_memory")
+        else element.compute()
+        if hasattr(element, "compute")
+        else element
+    )
+
+
+def dense(matrix: Any) -> np.ndarray:
+    matrix = in_memory(matrix)
+    return np.require(np.asarray(matrix.toarray() if issparse(matrix) else matrix, float), float, ["C", "W"])
 
 
 def finite_rows(values: np.ndarray) -> np.ndarray:
@@ -14,44 +34,83 @@ def finite_rows(values: np.ndarray) -> np.ndarray:
         return np.isfinite(values @ np.ones(values.shape[1]))
 
 
+def _matching(keys: Iterable[str], wanted: Iterable[str]) -> str | None:
+    """The first that is wanted, or else the only one that differs from those in its case alone."""
+    keys, wanted = list(keys), list(wanted)
+    if exact := [key for key in wanted if key in keys]:
+        return exact[0]
+    alike = [key for key in keys if key.lower() in map(str.lower, wanted)]
+    if len(alike) > 1:
+        raise ValueError(f"obsm has both {alike[0]!r} and {alike[1]!r}. Pass the exact name of one as basis=.")
+    return alike[0] if alike else None
+
+
+def _vkeys(vkey: str) -> tuple[str, ...]:
+    return KNOWN_VKEYS if vkey == DEFAULT_VKEY else (vkey,)
+
+
 def position_key(adata: AnnData, basis: str) -> str | None:
-    return next((key for key in (f"X_{basis}", basis) if key in adata.obsm), None)
+    return _matching(adata.obsm, (f"X_{basis}", basis))
+
+
+def arrow_key(adata: AnnData, basis: str, vkey: str) -> str | None:
+    """`vkey` may itself be a key of `obsm`, as for a latent space."""
+    return vkey if vkey in adata.obsm else _matching(adata.obsm, (f"{name}_{basis}" for name in _vkeys(vkey)))
+
+
+def layer_key(adata: AnnData, vkey: str) -> str | None:
+    # MultiVelo's normalised layer has each gene on a scale of its own.
+    return next(
+        (name for name in _vkeys(vkey) if name in adata.layers and (name == vkey or name != "velo_s_norm")), None
+    )
+
+
+def _with_arrows(adata: AnnData, vkey: str) -> list[str]:
+    names = (key.removeprefix(f"{name}_") for name in _vkeys(vkey) for key in adata.obsm if key.startswith(f"{name}_"))
+    return list(dict.fromkeys(names))
+
+
+def has_velocities(adata: AnnData, vkey: str) -> bool:
+    return vkey in adata.obsm or layer_key(adata, vkey) is not None or bool(_with_arrows(adata, vkey))
 
 
 def bases_with_velocities(adata: AnnData, vkey: str) -> list[str]:
-    names = (key.removeprefix(f"{vkey}_") for key in adata.obsm if key.startswith(f"{vkey}_"))
-    return [name for name in names if position_key(adata, name)]
+    if vkey in adata.obsm:
+        shape = adata.obsm[vkey].shape
+        return [key.removeprefix("X_") for key in adata.obsm if key != vkey and adata.obsm[key].shape == shape]
+    return [name for name in _with_arrows(adata, vkey) if position_key(adata, name)]
 
 
 def choose_basis(adata: AnnData, basis: str | None, vkey: str) -> str:
     """A basis that has velocities, or that gene-level velocities can be embedded in."""
-    ready = bases_with_velocities(adata, vkey)
-    embeddings = [key.removeprefix("X_") for key in adata.obsm if key.startswith("X_")]
+    ready, has_layer = bases_with_velocities(adata, vkey), layer_key(adata, vkey) is not None
+    embeddings = [key.removeprefix("X_") for key in adata.obsm if key.startswith("X_") or key.lower() in UNPREFIXED]
     if basis is not None:
         basis = basis.removeprefix("X_")
         if position_key(adata, basis) is None:
             raise ValueError(f"There is no obsm['X_{basis}']. Pass one of {ready or embeddings} as basis=.")
-        if basis in ready or vkey in adata.layers:
+        if arrow_key(adata, basis, vkey) or has_layer:
             return basis
         if ready:
             raise ValueError(
                 f"Basis {basis!r} has no velocities. Pass one of {ready} as basis=, "
                 f"or add them with scv.tl.velocity_embedding(adata, basis={basis!r})."
             )
-    elif candidates := ready or (embeddings if vkey in adata.layers else []):
-        if "umap" in candidates:
-            return "umap"
+    elif candidates := ready or (embeddings if has_layer else []):
+        if vkey not in adata.obsm and (umap := _matching(candidates, ["umap"])):
+            return umap
         if len(candidates) > 1:
             raise ValueError(f"The bases {candidates} all have velocities. Choose one, as in basis={candidates[0]!r}.")
         return candidates[0]
-    elif vkey in adata.layers or any(key.startswith(f"{vkey}_") for key in adata.obsm):
+    elif has_velocities(adata, vkey):
         raise ValueError(
             f"There are velocities {vkey!r}, but no embedding to go with them: obsm has {list(adata.obsm)}. "
-            "Compute one with sc.tl.umap(adata)."
+            "Compute one with sc.tl.umap(adata), or pass the one that you have as basis=."
         )
+    mend = "sctwa.datasets.compute_velocities(adata), or " if "unspliced" in adata.layers else ""
     raise ValueError(
         f"No velocities: there is neither layers[{vkey!r}] nor obsm['{vkey}_{basis or '<basis>'}']. Compute them with "
-        "scv.tl.velocity(adata, mode='deterministic'), or pass the name of those you have as vkey=."
+        f"{mend}scv.tl.velocity(adata, mode='deterministic'); or pass the name of those you have as vkey=."
     )
 
 
@@ -65,9 +124,18 @@ def coordinates(adata: AnnData, key: str) -> np.ndarray:
     return values
 
 
-def chosen_axes(dimensions: int, components: tuple[int, int] | None) -> list[int]:
-    """Counted from 0, of `components` that count from 1."""
-    chosen = [0, 1] if components is None else [number - 1 for number in components]
-    if len(set(chosen)) != 2 or not all(0 <= axis < dimensions for axis in chosen):
-        raise ValueError(f"A plane needs two different components from 1 to {dimensions}, not {components}.")
+def idle_axes(basis: str, positions: np.ndarray) -> np.ndarray:
+    """Whether each axis says nothing: it is constant, or is the first of a diffusion map, which only nearly is."""
+    some = positions[:: len(positions) // 5000 + 1]
+    some = some[finite_rows(some)]
+    idle = (some == some[:1]).all(axis=0)
+    idle[0] |= basis.lower() == "diffmap" and len(idle) > 2 and bool((some[:, 0] > 0).all() or (some[:, 0] < 0).all())
+    return idle
+
+
+def chosen_axes(idle: np.ndarray, components: tuple[int, int] | None) -> list[int]:
+    """Counted from 0, of `components` that count from 1. By default, the first two that are not `idle`."""
+    chosen = sorted(np.argsort(idle, kind="stable")[:2].tolist()) if components is None else [n - 1 for n in components]
+    if len(chosen) != 2 or chosen[0] == chosen[1] or not all(0 <= axis < len(idle) for axis in chosen):
+        raise ValueError(f"A plane needs two different components from 1 to {len(idle)}, not {components}.")
     return chosen

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._anndata.bases import choose_basis, coordinates, finite_rows, position_key
+from sctwa._anndata.bases import arrow_key, choose_basis, coordinates, finite_rows, idle_axes, position_key
 from sctwa._anndata.containers import Container, Mask
 from sctwa._anndata.gene_layers import GeneLayers
 from sctwa._fields.cloud import Cloud
@@ -21,7 +21,8 @@ class Cells:
     chosen: np.ndarray  # by `mask_obs`
     finite: np.ndarray
     genes: GeneLayers
-    embedded_here: bool
+    arrow_key: str | None  # None if the velocities were embedded here
+    idle: np.ndarray  # for each axis
 
 
 def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mask) -> Cells:
@@ -30,7 +31,7 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
     chosen = container.mask(mask_obs)
     if not chosen.any():
         raise ValueError("There are no cells to analyse. Check that the object has some, and that mask_obs keeps some.")
-    where, arrows = position_key(adata, basis) or basis, f"{vkey}_{basis}"
+    where, arrows = position_key(adata, basis) or basis, arrow_key(adata, basis, vkey)
     positions, genes = coordinates(adata, where), GeneLayers(adata, vkey)
     if positions.shape[1] > MOST_DIMENSIONS:
         raise ValueError(
@@ -42,7 +43,7 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
         raise ValueError(
             f"obsm[{where!r}] has a NaN for every cell. Compute the embedding again, or pass another basis=."
         )
-    velocities = coordinates(adata, arrows) if arrows in adata.obsm else genes.embed(positions)
+    velocities = coordinates(adata, arrows) if arrows else genes.embed(positions)
     mend = f"Recompute the velocities with scv.tl.velocity_embedding(adata, basis={basis!r})."
     if velocities.shape != positions.shape:
         raise ValueError(
@@ -51,4 +52,6 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
     finite = placed & finite_rows(velocities)
     if not finite[chosen].any():
         raise ValueError(f"The velocities in basis {basis!r} have a NaN for every cell. {mend}")
-    return Cells(basis, Cloud(positions, velocities), chosen, finite, genes, arrows not in adata.obsm)
+    if (idle := idle_axes(basis, positions)).any() and not idle.all():
+        positions, velocities = np.where(idle, positions[placed.argmax()], positions), np.where(idle, 0, velocities)
+    return Cells(basis, Cloud(positions, velocities), chosen, finite, genes, arrows, idle)

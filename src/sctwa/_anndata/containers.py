@@ -8,6 +8,8 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from sctwa._anndata.bases import has_velocities
+
 if TYPE_CHECKING:
     from mudata import MuData
 
@@ -15,8 +17,9 @@ Data: TypeAlias = "AnnData | MuData"
 Mask: TypeAlias = str | ArrayLike | None
 
 
-def has_velocities(adata: AnnData, vkey: str) -> bool:
-    return vkey in adata.layers or any(key.startswith(f"{vkey}_") for key in adata.obsm)
+def obs_column(obs: pd.DataFrame, name: str) -> pd.Series:
+    """In memory, also if the table is read lazily."""
+    return obs[name] if isinstance(obs, pd.DataFrame) else obs[[name]].to_memory()[name]
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,10 @@ class Container:
     mod: str | None
 
     @classmethod
-    def of(cls, data: Data, mod: str | None, *, vkey: str | None = None, key: str | None = None) -> "Container":
-        """Without `mod`, take the one modality that has velocities `vkey`, or the stored result `key`."""
+    def of(
+        cls, data: Data, mod: str | None, *, vkey: str | None = None, key: str | tuple[str, ...] = ()
+    ) -> "Container":
+        """Without `mod`, take the one modality that has velocities `vkey`, or a stored result `key`."""
         if isinstance(data, AnnData):
             if mod is not None:
                 raise ValueError(f"mod={mod!r} was given, but this is an AnnData, with no modalities. Leave it out.")
@@ -39,7 +44,11 @@ class Container:
                 f"Expected an AnnData or a MuData, not {type(data).__name__}. Read a file with anndata.read_h5ad."
             )
         if mod is None:
-            fitting = [name for name, m in data.mod.items() if (has_velocities(m, vkey) if vkey else key in m.uns)]
+            fitting = [
+                name
+                for name, m in data.mod.items()
+                if (has_velocities(m, vkey) if vkey else set(np.atleast_1d(key)) & set(m.uns))
+            ]
             if not fitting and vkey:
                 raise ValueError(
                     f"None of the modalities {list(data.mod)} has velocities {vkey!r}. Compute them with "
@@ -53,7 +62,14 @@ class Container:
         return cls(data, data.mod[mod], mod)
 
     def copy(self) -> "Container":
-        data = self.data.to_memory(copy=True) if self.mod is None and self.adata.isbacked else self.data.copy()
+        if self.mod is None:
+            data = self.data.to_memory(copy=True)
+        elif self.data.isbacked:
+            raise ValueError(
+                "A backed MuData cannot be copied in memory. Leave copy=False, or read it without backed=."
+            )
+        else:
+            data = self.data.copy()
         return Container(data, data if self.mod is None else data.mod[self.mod], self.mod)
 
     def rows_in_parent(self) -> np.ndarray:
@@ -73,10 +89,10 @@ class Container:
         if not isinstance(name, str):
             raise TypeError(f"{option} must be the name of one obs column, not {type(name).__name__}.")
         for own in (name, name.removeprefix(f"{self.mod}:")):
-            if own in self.adata.obs:
-                return self.adata.obs[own]
-        if name in self.data.obs:
-            return self.data.obs[name].iloc[self.rows_in_parent()]
+            if own in self.adata.obs.columns:
+                return obs_column(self.adata.obs, own)
+        if name in self.data.obs.columns:
+            return obs_column(self.data.obs, name).iloc[self.rows_in_parent()]
         columns = list(dict.fromkeys([*self.adata.obs.columns, *self.data.obs.columns]))
         raise ValueError(f"There is no obs column {name!r}. Pass one of {columns} as {option}=.")
 
@@ -106,6 +122,8 @@ class Container:
                 f"obs[{groupby!r}] is continuous, so it defines no groups. "
                 f"Bin it first: adata.obs['bin'] = pd.qcut(adata.obs[{groupby!r}], 5)."
             )
+        if column.dtype.kind == "f" and column.hasnans and (column.dropna() % 1 == 0).all():
+            column = column.astype("Int64")  # one missing label turns integers into floats
         labels = pd.Categorical(column)
         codes, names = pd.factorize(np.array([str(name) for name in labels.categories], object))
         return pd.Categorical.from_codes(np.append(codes, -1)[labels.codes], names)

@@ -3,6 +3,7 @@
 from contextlib import redirect_stdout
 from functools import cached_property
 from io import StringIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,45 +11,51 @@ from anndata import AnnData
 from scipy.sparse import csr_matrix
 from tqdm.auto import tqdm
 
-from sctwa._anndata.bases import dense, finite_rows
+from sctwa._anndata.bases import dense, finite_rows, in_memory, layer_key
+from sctwa._anndata.containers import obs_column
 
 PROBED_CELLS = 512  # an unfitted gene is NaN in every cell
 NEIGHBOURS = 30
+
+
+def read_rows(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    order = np.argsort(rows)  # files on disk are read in ascending order
+    return dense(matrix[rows[order]][:, columns])[np.argsort(order)]
 
 
 class GeneLayers:
     """The velocity genes that have a fit, with the expression that their velocities are the change of."""
 
     def __init__(self, adata: AnnData, vkey: str) -> None:
-        self._adata, self._vkey = adata, vkey
-        self._xkey = next((key for key in ("Ms", "spliced") if key in adata.layers), None)
+        self._adata, self._vkey = adata, layer_key(adata, vkey)
+        self._xkey = next((key for key in ("Ms", "M_s", "spliced") if key in adata.layers), None)
 
     @cached_property
     def fitted(self) -> np.ndarray:
         """Indices of the genes; none if there are no gene-level velocities, or no expression."""
         adata = self._adata
-        if self._vkey not in adata.layers or (self._xkey is None and adata.X is None):
+        if self._vkey is None or (self._xkey is None and adata.X is None):
             return np.empty(0, int)
         probed = np.unique(np.linspace(0, adata.n_obs - 1, PROBED_CELLS).astype(int))
-        fitted = np.isfinite(dense(adata.layers[self._vkey][probed])).any(axis=0)
-        if (flag := f"{self._vkey}_genes") in adata.var:
-            fitted &= adata.var[flag].to_numpy(bool, na_value=False)
+        values = dense(adata.layers[self._vkey][probed])
+        fitted = (np.isfinite(values) & (values != 0)).any(axis=0)  # a sparse layer has zeros in place of NaN
+        for flag in {f"{self._vkey}_genes", *(["use_for_transition"] * (self._vkey == "velocity_S"))} & set(
+            adata.var.columns
+        ):
+            fitted &= obs_column(adata.var, flag).to_numpy(bool, na_value=False)
         return np.flatnonzero(fitted)
 
     def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Expression and velocity of these cells."""
-        order = np.argsort(rows)  # files on disk are read in ascending order
         expression = self._adata.layers[self._xkey] if self._xkey else self._adata.X
-        restore = np.argsort(order)
-        s, v = (dense(m[rows[order]][:, self.fitted])[restore] for m in (expression, self._adata.layers[self._vkey]))
-        return s, v
+        return read_rows(expression, rows, self.fitted), read_rows(self._adata.layers[self._vkey], rows, self.fitted)
 
     def _distances(self, rows: np.ndarray, expression: np.ndarray) -> csr_matrix:
         """The object's neighbour graph, unless subsetting has thinned it."""
         import scanpy as sc
 
         if "distances" in self._adata.obsp:
-            stored = csr_matrix(self._adata.obsp["distances"])[rows][:, rows]
+            stored = csr_matrix(in_memory(self._adata.obsp["distances"]))[rows][:, rows]
             counts = np.diff(stored.indptr)
             if counts.min() >= max(5, 0.9 * counts.max()):
                 return stored

@@ -26,10 +26,14 @@ class MorseKeys:
     def basin(self) -> str:
         return self.named("basin")
 
-    def palette(self, adata: AnnData, names: Sequence[str]) -> dict[str, str]:
-        """Attractors are listed last, and take the first colours."""
+    def palette(self, adata: AnnData, names: Sequence[str], groupby: str | None = None) -> dict[str, str]:
+        """Attractors are listed last, and take the first colours. A set named after a cluster takes its colour."""
         ours = dict(zip(list(names)[::-1], cycle(DISTINCT_COLOURS), strict=False))
-        return colours(adata, self.set, NO_ATTRACTOR | ours)
+        return colours(
+            adata,
+            self.set,
+            NO_ATTRACTOR | ours | {str(name): own for name, own in colours(adata, groupby or "", {}).items()},
+        )
 
-    def palettes(self, adata: AnnData, names: Sequence[str]) -> dict[str, dict[str, str]]:
-        return dict.fromkeys((self.set, self.basin), self.palette(adata, names))
+    def palettes(self, adata: AnnData, names: Sequence[str], groupby: str | None = None) -> dict[str, dict[str, str]]:
+        return dict.fromkeys((self.set, self.basin), self.palette(adata, names, groupby))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sctwa._anndata.containers import Container
+from sctwa._anndata.containers import Container, obs_column
 
 FORMAT = 1
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -39,14 +39,20 @@ def check_name(key: str) -> None:
         raise ValueError(f"key_added={key!r} cannot be saved in a file. Pass a name without a slash.")
 
 
-def check_key(container: Container, key: str, column: str, companion: str) -> None:
+def check_key(container: Container, key: str, column: str, companion: str, *, copy: bool) -> None:
     """Refuse a key that would overwrite the user's own data. Only we write a `companion` beside `column`."""
     check_name(key)
     adata = container.adata
-    if not _is_ours(adata.uns.get(key)) and (key in adata.uns or (column in adata.obs and companion not in adata.obs)):
+    if not _is_ours(adata.uns.get(key)) and (
+        key in adata.uns or (column in adata.obs.columns and companion not in adata.obs.columns)
+    ):
         raise ValueError(
             f"{key if key in adata.uns else column!r} is already in obs or uns, and sctwa did not put it there. "
             f"Pass another name, as in key_added='sctwa_{key}'."
+        )
+    if adata.is_view and adata.isbacked and not copy:
+        raise ValueError(
+            "A view of a backed file cannot take results. Pass the whole object with mask_obs=, or copy=True."
         )
     if container.mod is not None:
         container.rows_in_parent()
@@ -55,8 +61,8 @@ def check_key(container: Container, key: str, column: str, companion: str) -> No
 def colours(adata: AnnData, key: str, defaults: Mapping[str, str] = REGIME_COLOURS) -> dict[str, str]:
     """The colour of each category of a column: the user's where they have set one."""
     stored = adata.uns.get(f"{key}_colors", ())
-    column = adata.obs.get(key)
-    names = column.cat.categories if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype) else ()
+    kind = obs_column(adata.obs, key).dtype if key in adata.obs.columns else None
+    names = kind.categories if isinstance(kind, pd.CategoricalDtype) else ()
     return dict(defaults) | (dict(zip(names, stored, strict=True)) if len(names) == len(stored) else {})
 
 
@@ -77,6 +83,8 @@ def write_result(
 ) -> None:
     """Write `obs` columns, the palettes of some of them, and `uns[key]`."""
     adata = container.adata
+    if not isinstance(adata.obs, pd.DataFrame):  # a lazy table cannot take columns of ours
+        adata.obs = adata.obs.to_memory()
     for name, values in columns.items():
         adata.obs[name] = values
     adata.uns[key] = {"format": FORMAT, **entry}

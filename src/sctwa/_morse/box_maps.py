@@ -31,9 +31,12 @@ class BoxMap(Protocol):
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _cover(
-    bounds: np.ndarray, rectangles: np.ndarray, status: np.ndarray, frame: np.ndarray, shape: np.ndarray
+    bounds: np.ndarray, rectangles: np.ndarray, status: np.ndarray, frame: np.ndarray, shape: np.ndarray, error: float
 ) -> None:
-    """The closed boxes that meet each real rectangle. The rows of `frame` are the grid's low, high and step."""
+    """The closed boxes that meet each real rectangle, widened by `error` boxes.
+
+    The rows of `frame` are the grid's low, high and step.
+    """
     for i in range(len(bounds)):
         status[i] = INSIDE
     for k in range(len(shape)):
@@ -48,7 +51,10 @@ def _cover(
                 status[i] = max(status[i], OUTSIDE)
             elif a < -slack or b > top + slack:
                 status[i] = max(status[i], PARTLY_OUT)
-            rectangles[i, 0, k], rectangles[i, 1, k] = min(max(0.0, a - slack), last), min(max(0.0, b + slack), last)
+            rectangles[i, 0, k], rectangles[i, 1, k] = (
+                min(max(0.0, a - slack - error), last),
+                min(max(0.0, b + slack + error), last),
+            )
 
 
 def _frame(grid: Grid) -> np.ndarray:
@@ -74,7 +80,7 @@ def _enclosed_images(
             for i in range(len(indices)):
                 bounds[i, 0, k] = low + indices[i, k] * step
                 bounds[i, 1, k] = low + (indices[i, k] + 1) * step if indices[i, k] + 1 < shape[k] else high
-        _cover(enclose(bounds, tape, ranges), rectangles[start:end], status[start:end], frame, shape)
+        _cover(enclose(bounds, tape, ranges), rectangles[start:end], status[start:end], frame, shape, 0.0)
 
 
 @dataclass(frozen=True)
@@ -107,13 +113,15 @@ def _hulls(values: np.ndarray, corners: np.ndarray) -> np.ndarray:
     return bounds
 
 
-def hull_images(grid: Grid, ends: np.ndarray, corners: np.ndarray, margins: np.ndarray | None = None) -> Images:
+def hull_images(
+    grid: Grid, ends: np.ndarray, corners: np.ndarray, margins: np.ndarray | None = None, error: float = 0.0
+) -> Images:
     """The images of boxes whose `corners` go to these `ends`, each widened by its margin."""
     bounds, images = _hulls(ends, corners), Images.empty(len(corners), len(grid.shape))
     if margins is not None:
         bounds[:, 0] -= margins
         bounds[:, 1] += margins
-    _cover(bounds, *images, _frame(grid), grid.shape)
+    _cover(bounds, *images, _frame(grid), grid.shape, error)
     return images
 
 
@@ -125,6 +133,7 @@ class SampledMap:
     """
 
     advance: Callable[[np.ndarray, Grid], np.ndarray]
+    error: float = 0.0  # of `advance`, in boxes
     fewest_boxes = 2**15
 
     def images(self, grid: Grid, boxes: np.ndarray, *, scouting: bool = False) -> Images:
@@ -134,7 +143,7 @@ class SampledMap:
             ends = self.advance(corners.states(), grid)
             # Between its corners a coarse box may bulge, the more the more it is stretched.
             margins = 0.25 * (np.ptp(_hulls(ends, corners.of_boxes), axis=1) + grid.step) if scouting else None
-            parts.append(hull_images(grid, ends, corners.of_boxes, margins))
+            parts.append(hull_images(grid, ends, corners.of_boxes, margins, self.error))
         return parts[0] if len(parts) == 1 else Images(*map(np.concatenate, zip(*parts, strict=True)))
 
     def drifts(self, grid: Grid, boxes: np.ndarray, margin: float) -> np.ndarray:

@@ -81,7 +81,8 @@ def _best_trial(dynamics: Dynamics, grid: Grid) -> tuple[Horizon, bool]:
         tau, more = 2 * tau, tau
     best = min(trials, key=lambda trial: trial.count)
     good = [t for t in trials if t.count <= best.count * (GOOD_IF_APART if t.sets >= best.sets else GOOD_ENOUGH)]
-    return good[0].horizon, any(trial.thin for trial in good)
+    resolved = any(trial.thin for trial in good)
+    return (good[0] if resolved else best).horizon, resolved
 
 
 def choose_horizon(dynamics: Dynamics, shape: np.ndarray, tau: float | None) -> Horizon:

@@ -1,5 +1,8 @@
 """Marks that several plots share."""
 
+from collections.abc import Sequence
+
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib import patheffects
 from matplotlib.axes import Axes
@@ -14,6 +17,33 @@ HALO = [patheffects.withStroke(linewidth=4, foreground="white")]
 def literal(text: object) -> str:
     """A user's text, which matplotlib is not to read as a formula."""
     return str(text).replace("$", r"\$")
+
+
+def panel_axes(
+    count: int,
+    ax: Axes | Sequence[Axes] | np.ndarray | None,
+    ncols: int,
+    size: tuple[float, float],
+    projection: str | None = None,
+) -> np.ndarray:
+    """The given axes, or those of a new figure with panels of this size."""
+    if ax is None:
+        ncols = min(count, ncols)
+        nrows = -(-count // ncols)
+        figure = plt.figure(figsize=(size[0] * ncols, size[1] * nrows), layout="constrained")
+        ax = [figure.add_subplot(nrows, ncols, k + 1, projection=projection) for k in range(count)]
+    axes = np.ravel(np.array(ax, object))
+    if len(axes) < count or (projection and axes[0].name != projection):
+        kind = f" made with projection={projection!r}" if projection else ""
+        raise ValueError(
+            f"{count} panels need as many axes{kind}, but ax has {len(axes)}. Pass those, or leave ax= out."
+        )
+    return axes[:count]
+
+
+def phase_axis(ax: Axes, label: str) -> None:
+    ax.set(xlim=(0, 2 * np.pi), xlabel=label)
+    ax.set_xticks(np.arange(5) * np.pi / 2, ["0", "π/2", "π", "3π/2", "2π"])
 
 
 def draw_streamlines(ax: Axes, corners: np.ndarray, field: np.ndarray) -> None:

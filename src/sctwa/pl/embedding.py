@@ -9,16 +9,18 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 
-from sctwa._anndata.bases import chosen_axes, coordinates, finite_rows, position_key
+from sctwa._anndata.bases import chosen_axes, coordinates, dense, finite_rows, idle_axes, position_key
 from sctwa.pl.drawing import draw_streamlines, literal, mean_flow
 
 MOST_DRAWN = 50_000
 LEFT_OUT = "#EEEEEE"
 
 
-def axis_plane(names: Sequence[str], components: tuple[int, int] | None) -> tuple[np.ndarray, list[str]]:
+def axis_plane(
+    names: Sequence[str], components: tuple[int, int] | None, idle: np.ndarray | None = None
+) -> tuple[np.ndarray, list[str]]:
     """The projection onto two of the named dimensions, and their names."""
-    chosen = chosen_axes(len(names), components)
+    chosen = chosen_axes(np.zeros(len(names), bool) if idle is None else idle, components)
     return np.eye(len(names))[:, chosen], [literal(names[axis]) for axis in chosen]
 
 
@@ -47,8 +49,9 @@ class Embedding:
         if (where := position_key(adata, basis)) is None:
             raise ValueError(f"Basis {basis!r} has been removed from obsm. Put it back, or run the tool again.")
         positions = coordinates(adata, where)
-        plane, labels = axis_plane([f"{basis} {axis + 1}" for axis in range(positions.shape[1])], components)
-        if components is None and len(plane) > 2 and turning is not None:
+        idle = idle_axes(basis, positions)
+        plane, labels = axis_plane([f"{basis} {axis + 1}" for axis in range(positions.shape[1])], components, idle)
+        if components is None and np.sum(~idle) > 2 and turning is not None:
             plane = np.linalg.svd(turning, full_matrices=False)[0]
             labels = [f"{literal(basis)}, plane of rotation {axis}" for axis in (1, 2)]
         rows = np.random.default_rng(0).permutation(np.flatnonzero(finite_rows(positions)))[:MOST_DRAWN]
@@ -60,7 +63,7 @@ class Embedding:
 
     def draw_flow(self, ax: Axes, velocities: np.ndarray, shown: np.ndarray | None = None) -> None:
         """Both arrays have a row for every cell."""
-        arrows = np.asarray(velocities)[self.rows] @ self.plane
+        arrows = dense(velocities)[self.rows] @ self.plane
         if (kept := finite_rows(arrows) & (True if shown is None else shown[self.rows])).any():
             corners = corners_of(self.places)
             draw_streamlines(ax, corners, mean_flow(self.places[kept], arrows[kept], corners))

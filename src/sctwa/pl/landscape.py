@@ -13,7 +13,7 @@ from matplotlib.colors import Normalize
 from sctwa._anndata.bases import coordinates, position_key
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.results import DISTINCT_COLOURS, read_result
-from sctwa.pl.drawing import HALO, literal
+from sctwa.pl.drawing import HALO, literal, panel_axes, phase_axis
 from sctwa.pl.embedding import MOST_DRAWN
 
 ARROWS = 26  # along each axis
@@ -146,22 +146,8 @@ def _draw_along_cycles(ax: Axes, panels: list[_Panel]) -> None:
             fontsize=8,
             path_effects=HALO,
         )
-    ax.set(xlim=(0, 2 * np.pi), xlabel="phase (radians, even in time)")
-    ax.set_xticks(np.arange(5) * np.pi / 2, ["0", "π/2", "π", "3π/2", "2π"])
+    phase_axis(ax, "phase (radians, even in time)")
     ax.margins(y=0.12)
-
-
-def _axes_for(count: int, ax: Axes | Sequence[Axes] | np.ndarray | None, projection: str | None) -> np.ndarray:
-    if ax is None:
-        ncols = min(count, 3)
-        nrows, size = -(-count // ncols), 5.2 if count == 1 else 4
-        figure = plt.figure(figsize=(size * ncols + 1.3, 0.92 * size * nrows), layout="constrained")
-        ax = [figure.add_subplot(nrows, ncols, k + 1, projection=projection) for k in range(count)]
-    axes = np.ravel(np.array(ax, object))
-    if len(axes) < count or (projection and axes[0].name != projection):
-        needed = "made with projection='3d'" if projection else "one for each group"
-        raise ValueError(f"This plot needs {count} axes, {needed}. Pass those, or leave ax= out.")
-    return axes[:count]
 
 
 def ddga_landscape(
@@ -208,7 +194,7 @@ def ddga_landscape(
     lowest = np.min([panel.potential.min() for panel in panels if np.isfinite(panel.potential).all()] or [0])
     scale = Normalize(lowest, lowest + depth)
     if kind == "cycle" or len(y) == 1:
-        [axes] = _axes_for(1, ax, None)
+        [axes] = panel_axes(1, ax, 1, (6.5, 4))
         if kind == "cycle":
             _draw_along_cycles(axes, panels)
         else:
@@ -219,7 +205,9 @@ def ddga_landscape(
         axes.spines[["top", "right"]].set_visible(False)
         shown = np.array([axes])
     else:
-        shown = _axes_for(len(panels), ax, "3d" if kind == "surface" else None)
+        shown = panel_axes(
+            len(panels), ax, 3, (6.5, 4.8) if len(panels) == 1 else (4.4, 3.7), "3d" if kind == "surface" else None
+        )
         # Flux that is next to nothing, as at equilibrium, is not blown up into arrows.
         noise = np.max(result["diffusion"]) * np.exp(-lowest) / (np.ptp(x) * np.ptp(y))
         longest = np.nanmax(

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.results import colours, read_result
-from sctwa.pl.drawing import draw_attractors, literal
+from sctwa.pl.drawing import draw_attractors, literal, panel_axes
 
 MOST_PANELS = 60
 
@@ -69,13 +68,7 @@ def regime_panels(
         raise ValueError(
             f"There is room for 1 to {MOST_PANELS} panels, not {len(names)}. Choose some with groups=[...]."
         )
-    if ax is None:
-        ncols = min(ncols, len(names))
-        nrows = -(-len(names) // ncols)
-        figure = plt.figure(figsize=(2.7 * ncols, 3.05 * nrows), layout="constrained")
-        ax = [figure.add_subplot(nrows, ncols, k + 1) for k in range(len(names))]
-    if len(axes := np.ravel(np.array(ax, object))) < len(names):
-        raise ValueError(f"{len(names)} groups need as many axes, but ax has {len(axes)}.")
+    axes = panel_axes(len(names), ax, ncols, (2.7, 3.05))
     for panel, name in zip(axes, names, strict=False):
         k = table.index.get_loc(name)
         row, origin, plane = table.iloc[k], result["origins"][k], result["planes"][k]
@@ -84,4 +77,4 @@ def regime_panels(
         panel.set(xlim=(-1, 1), ylim=(-1, 1), xticks=[], yticks=[])
         verdict = f"{row['regime']} {row['p_' + row['regime']]:.2f}, {row['n_cells']} cells"
         panel.set_title(f"{literal(name)}\n{verdict}", fontsize=10)
-    return axes[: len(names)]
+    return axes

@@ -79,6 +79,17 @@ def _changes_of_cycling(values: np.ndarray, probabilities: np.ndarray, rng: np.r
     return changes
 
 
+def _sharpened(change: Change, values: np.ndarray, cycling: np.ndarray) -> Change:
+    """The change, moved within its interval to the cut that best parts cycling cells from the others."""
+    inside = np.flatnonzero((change.low <= values) & (values <= change.high))
+    levels, level = np.unique(values[inside], return_inverse=True)
+    if len(levels) < FEWEST_IN_BIN:
+        return change
+    agreeing = np.cumsum(np.bincount(level, np.where(cycling[inside] == (change.before == CYCLE), 1, -1)))
+    best = agreeing[:-1].argmax()
+    return replace(change, point=levels[best : best + 2].mean(keepdims=True))
+
+
 def _tables(covariates: Covariates, found: dict[str, tuple[np.ndarray, list[Change]]]) -> dict[str, Any]:
     """`found` has each condition's values and changes."""
     names = [name.replace("/", "_") for name in covariates.names]  # a slash cannot be in a stored column's name
@@ -162,7 +173,7 @@ def bifurcation_boundary(
     - `uns["bifurcation_regime_colors"]`.
     """
     container, column = Container.of(adata, mod, vkey=vkey), f"{key_added}_regime"
-    check_key(container, key_added, column, f"{key_added}_sample")
+    check_key(container, key_added, column, f"{key_added}_sample", copy=copy)
     covariates, samples = Covariates.of(container, along), None if groupby is None else container.groups(groupby)
     classifier, generator, cells = (
         Classifier(None, device),
@@ -175,7 +186,7 @@ def bifurcation_boundary(
     )
     if not kept.any():
         raise ValueError(f"No usable cell has a value of {along!r} and of any groupby. Check those, and mask_obs.")
-    cells = replace(cells, chosen=kept)
+    cells, of_cells = replace(cells, chosen=kept), covariates.values[kept]
     if samples is None:
         samples, covariates = _bins(covariates, kept)
         probabilities, regimes = _follow_cells(cells, samples, classifier, seed)
@@ -205,6 +216,8 @@ def bifurcation_boundary(
         name: (covariates.values[own], search(covariates.values[own], evidence[own], generator))
         for name, own in parts.items()
     }
+    if groupby is None:
+        found[""][1][:] = [_sharpened(change, of_cells[:, 0], regimes[kept] == CYCLE) for change in found[""][1]]
     entry: dict[str, Any] = {
         "params": {
             "along": np.array(covariates.names, object),

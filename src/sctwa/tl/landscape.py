@@ -27,6 +27,10 @@ MOST_GROUPS = 50
 NOTHING_RECURS = "no recurrent structure"
 
 
+class NoRecurrenceError(ValueError):
+    """The cells have no landscape."""
+
+
 @dataclass(frozen=True)
 class _Group:
     fitted: Fitted
@@ -43,8 +47,8 @@ def _fit_group(cells: Cells, diffusion: float | None, device: str, seed: int) ->
 
 def _plane(cells: Cells, groups: list[_Group], components: tuple[int, int] | None) -> Plane:
     names = [f"{cells.basis} {axis + 1}" for axis in range(cells.cloud.dimensions)]
-    if components is not None or len(names) == 2:
-        return Plane.of_axes(names, chosen_axes(len(names), components))
+    if components is not None or np.sum(~cells.idle) <= 2:
+        return Plane.of_axes(names, chosen_axes(cells.idle, components))
     # The leading axes of the cells on attractors, which are those of the mixture.
     sites = (group.fitted.cloud.positions[fit.site.cells[:5000]] for group in groups for fit in group.population.fits)
     plane = Plane.principal(np.cov(np.vstack(list(sites)).T))
@@ -164,7 +168,7 @@ def ddga_landscape(
       `groups`, `group_density` and `group_flux`.
     """
     container = Container.of(adata, mod, vkey=vkey)
-    check_key(container, key_added, f"{key_added}_potential", f"{key_added}_attractor")
+    check_key(container, key_added, f"{key_added}_potential", f"{key_added}_attractor", copy=copy)
     if diffusion is not None and not (np.ndim(diffusion) == 0 and 0 < diffusion < np.inf):
         raise ValueError(
             f"diffusion must be one positive number, not {diffusion!r}. Leave it out to have it estimated."
@@ -175,7 +179,7 @@ def ddga_landscape(
         int(np.random.default_rng(rng).integers(2**32)),
         container.adata.n_obs,
     )
-    chosen_axes(cells.cloud.dimensions, components)
+    chosen_axes(cells.idle, components)
     if labels is None:
         found = {"": _fit_group(cells, diffusion, device, seed)}
     else:
@@ -190,7 +194,7 @@ def ddga_landscape(
             for name in tqdm(sizes.index[sizes >= FEWEST_CELLS], "Groups", delay=3, leave=False)
         }
     if not (groups := {name: group for name, group in found.items() if group is not None}):
-        raise ValueError(
+        raise NoRecurrenceError(
             f"There is {NOTHING_RECURS} in basis {cells.basis!r}: cells neither go round a loop nor settle, so they "
             "have no landscape. sctwa.tl.morse_graph(adata) shows where they flow."
         )

@@ -106,7 +106,7 @@ def morse_graph(
     - `uns["morse_set_colors"]`, `uns["morse_basin_colors"]`.
     """
     container, keys = Container.of(adata, mod, vkey=vkey), MorseKeys(key_added)
-    check_key(container, key_added, keys.set, keys.named("curl"))
+    check_key(container, key_added, keys.set, keys.named("curl"), copy=copy)
     clusters = None if groupby is None else container.groups(groupby)
     cells, generator = read_cells(container, basis, vkey, mask_obs), np.random.default_rng(rng)
     fitted = fit_cells(cells, device, generator)
@@ -163,7 +163,7 @@ def morse_graph(
         **_fixed_points(fitted),
     }
     container = container.copy() if copy else container
-    write_result(container, key_added, columns, entry, keys.palettes(container.adata, names))
+    write_result(container, key_added, columns, entry, keys.palettes(container.adata, names, groupby))
     container.adata.obsm[keys.named("fates")] = fates
     container.adata.obsm[keys.named("field")] = fitted.per_cell(readings.velocities)
     return container.data if copy else None

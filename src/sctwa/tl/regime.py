@@ -91,7 +91,8 @@ def dynamic_regime(
         The embedding, with or without `X_`. By default `umap` if it has velocities, else the only one that has.
         More than two dimensions are searched for a plane of rotation.
     vkey
-        The name of the velocities.
+        The name of the velocities: of a layer, of `obsm["{vkey}_{basis}"]`, or a whole key of `obsm`. The default also
+        finds those of dynamo, cellDancer and MultiVelo.
     mod
         The modality of a MuData. By default, the only one with velocities.
     mask_obs
@@ -124,7 +125,7 @@ def dynamic_regime(
     For a MuData these go to the modality, and the `obs` columns also to `mdata.obs["{mod}:regime"]` and so on.
     """
     container = Container.of(adata, mod, vkey=vkey)
-    check_key(container, key_added, key_added, f"{key_added}_p_cycle")
+    check_key(container, key_added, key_added, f"{key_added}_p_cycle", copy=copy)
     labels = None if groupby is None else container.groups(groupby)
     classifier, seed = Classifier(weights, device), int(np.random.default_rng(rng).integers(2**32))
     cells = read_cells(container, basis, vkey, mask_obs)
@@ -142,7 +143,7 @@ def dynamic_regime(
         "params": {
             "basis": cells.basis,
             "vkey": vkey,
-            "velocity_key": f"{key_added}_velocity" if cells.embedded_here else f"{vkey}_{cells.basis}",
+            "velocity_key": cells.arrow_key or f"{key_added}_velocity",
             "groupby": groupby or "",
             "weights": "" if weights is None else str(weights),
         },
@@ -152,6 +153,6 @@ def dynamic_regime(
     }
     container = container.copy() if copy else container
     write_result(container, key_added, columns, entry, {key_added: colours(container.adata, key_added)})
-    if cells.embedded_here:
+    if cells.arrow_key is None:
         container.adata.obsm[f"{key_added}_velocity"] = cells.cloud.velocities
     return container.data if copy else None

@@ -2,12 +2,26 @@
 
 import numpy as np
 
+from sctwa._fields.cloud import squared_lengths
 from sctwa._fields.fitted.features import fixed_points
 from sctwa._fields.fitted.field import Part
 from sctwa._landscape.cells.population import LoopSite, PointSite
 from sctwa._morse.cells.analysis import analyse_island
 from sctwa._regime.labels import FEWEST_CELLS, TRANSIENT
 from sctwa.tl.fitting import Fitted
+
+LOPSIDED = 1.3  # standard deviations between a point and the mean of its cells
+
+
+def _gathered(offsets: np.ndarray, resting: np.ndarray) -> np.ndarray:
+    """The `resting` cells, or else the nearest fifth, if they lie round the point and not to one side of it."""
+    nearest = np.argsort(squared_lengths(offsets))[: max(FEWEST_CELLS, len(offsets) // 5)]
+    for chosen in (np.flatnonzero(resting), nearest):
+        if len(chosen) >= FEWEST_CELLS:
+            mean = offsets[chosen].mean(axis=0)
+            if mean @ np.linalg.pinv(np.cov(offsets[chosen].T)) @ mean < LOPSIDED**2:
+                return chosen
+    return nearest[:0]
 
 
 def _point_sites(fitted: Fitted, part: Part, rng: np.random.Generator) -> list[PointSite]:
@@ -26,16 +40,10 @@ def _point_sites(fitted: Fitted, part: Part, rng: np.random.Generator) -> list[P
         basin = basin[moving[basin]]
         is_there = np.linalg.norm(point.place - middle) < island.at(middle[None]).mean(island.radii)[0]
         if attractor.shape != "cycle" and is_there and len(basin) >= FEWEST_CELLS:
-            resting = basin[fitted.regimes[basin] != TRANSIENT]
-            centre = point.place @ island.inverse @ island.axes
-            if len(resting) < FEWEST_CELLS:
-                distances = np.linalg.norm(
-                    (fitted.cloud.positions[basin] - island.origin) @ island.axes - centre, axis=1
-                )
-                resting = basin[np.argsort(distances)[: max(FEWEST_CELLS, len(basin) // 5)]]
-            sites.append(
-                PointSite(island.origin, island.axes, resting, len(resting), centre, island.unstretched(point.jacobian))
-            )
+            centre, jacobian = point.place @ island.inverse @ island.axes, island.unstretched(point.jacobian)
+            offsets = (fitted.cloud.positions[basin] - island.origin) @ island.axes - centre
+            if len(resting := basin[_gathered(offsets, fitted.regimes[basin] != TRANSIENT)]):
+                sites.append(PointSite(island.origin, island.axes, resting, len(resting), centre, jacobian))
     return sites
 
 

@@ -1,0 +1,1 @@
+"""Which genes follow a phase or a fate."""
