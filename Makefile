@@ -18,7 +18,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 benchmark: .venv/installed
-	for topic in regimes morse landscapes boundaries; do $(BIN)/python benchmarks/$$topic.py || exit; done
+	for topic in regimes morse landscapes boundaries scale; do $(BIN)/python benchmarks/$$topic.py || exit; done
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

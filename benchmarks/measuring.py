@@ -6,6 +6,9 @@ import sys
 import time
 import warnings
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 SHARED = Path(os.environ.get("SCTWA_SHARED", Path(__file__).parents[2] / "shared"))
 DATA = SHARED / "data"
@@ -24,8 +27,19 @@ def best_time(call, repeats=3):
     return min(times)
 
 
+def best_on_new_cells(call, adata, repeats=3):
+    """The tools remember their last fit, so each repeat gets the cells without another one."""
+    fresh = [adata[np.arange(adata.n_obs) != k].copy() for k in range(repeats)]
+    return best_time(lambda: call(fresh.pop()), repeats)
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak: float  # megabytes, of the whole process
+    added: float  # to the peak, by the statement
+
+
 def in_new_process(setup, statement, **environment):
-    """The seconds that a statement takes, and the megabytes by which it raises the peak of memory."""
     peak = "int(Path('/proc/self/status').read_text().split('VmHWM:')[1].split()[0]) / 1024"
     lines = [
         "import time",
@@ -34,9 +48,9 @@ def in_new_process(setup, statement, **environment):
         f"start, before = time.perf_counter(), {peak}",
         statement,
     ]
-    program = "\n".join([*lines, f"print(time.perf_counter() - start, {peak} - before)"])
+    program = "\n".join([*lines, f"print(time.perf_counter() - start, {peak}, {peak} - before)"])
     options = {"cwd": Path(__file__).parent, "env": os.environ | environment, "text": True}
-    return map(float, subprocess.check_output([sys.executable, "-c", program], **options).split()[-2:])
+    return Run(*map(float, subprocess.check_output([sys.executable, "-c", program], **options).split()[-3:]))
 
 
 def run_parts(*parts):

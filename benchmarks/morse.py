@@ -5,7 +5,7 @@ import tempfile
 import numba
 import numpy as np
 from cmgdb_peer import cmgdb, cmgdb_flow, leslie_boxes
-from measuring import best_time, in_new_process, report, run_parts
+from measuring import best_on_new_cells, best_time, in_new_process, report, run_parts
 from noisy_cells import as_anndata, noisy_ring, noisy_wells
 
 import sctwa
@@ -44,15 +44,15 @@ def flows():
 def first_calls():
     imports = "import sctwa; from sctwa.model import morse_graph; system = sctwa.systems.leslie()"
     peer = f"from cmgdb_peer import *; images = leslie_boxes(19.6, 23.68, 0.7); box = {LESLIE.box.tolist()}"
-    _, ours = in_new_process(imports, "morse_graph(system, resolution=4096, conley=False)")
+    ours = in_new_process(imports, "morse_graph(system, resolution=4096, conley=False)").added
     report(
         "Leslie, 4096², MB above import",
         ours=ours,
-        cmgdb=list(in_new_process(peer, "cmgdb(images, box, 24, start=2)"))[1],
+        cmgdb=in_new_process(peer, "cmgdb(images, box, 24, start=2)").added,
     )
     with tempfile.TemporaryDirectory() as cache:
         for when in ("after installing", "in a later process"):
-            seconds, _ = in_new_process(imports, "morse_graph(system, resolution=1024)", NUMBA_CACHE_DIR=cache)
+            seconds = in_new_process(imports, "morse_graph(system, resolution=1024)", NUMBA_CACHE_DIR=cache).seconds
             report(f"First call {when}", seconds=seconds)
 
 
@@ -69,7 +69,7 @@ def cells():
     report("Right of 20", rings=rings, double_wells=wells, worst_share_in_right_basin=min(accuracy))
     for n in (3000, 30_000, 300_000):
         adata = sctwa.datasets.cycling_progenitors(n)
-        report(f"{n} cells", seconds=best_time(lambda adata=adata: sctwa.tl.morse_graph(adata), 2))
+        report(f"{n} cells", seconds=best_on_new_cells(sctwa.tl.morse_graph, adata))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import pandas as pd
 import scvelo as scv
 from baselines import critical_points, lyapunov_classifier, preset_on_cells, preset_on_fields, trained_preset
 from gene_counts import SHAPES, simulated_counts
-from measuring import DATA, best_time, report, run_parts
+from measuring import DATA, best_on_new_cells, best_time, report, run_parts
 from paper_fields import TABLE_1, paper_fields
 from scipy.stats import ortho_group
 from scvelo.plotting.velocity_embedding_grid import compute_velocity_on_grid
@@ -168,7 +168,7 @@ def speed():
         adata = sctwa.datasets.cycling_progenitors(n_cells)
         peer = best_time(lambda a=adata: compute_velocity_on_grid(a.obsm["X_sim"], a.obsm["velocity_sim"]))
         for groupby in (None, "cell_type"):
-            ours = best_time(lambda a=adata, g=groupby: sctwa.tl.dynamic_regime(a, g, device="cpu"))
+            ours = best_on_new_cells(lambda a, g=groupby: sctwa.tl.dynamic_regime(a, g, device="cpu"), adata)
             report(f"Seconds for {n_cells} cells, groupby={groupby}", ours=ours, scvelo_grid=peer, ratio=peer / ours)
 
 

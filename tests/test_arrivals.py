@@ -10,7 +10,10 @@ from scipy.sparse import csr_matrix
 import sctwa
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::FutureWarning", "ignore::anndata.ImplicitModificationWarning", "ignore:Observation names"
+    "ignore::FutureWarning",
+    "ignore::anndata.ImplicitModificationWarning",
+    "ignore:Observation names",
+    "ignore:Element .* without encoding",
 )
 N = 900
 TOOLS = (sctwa.tl.dynamic_regime, sctwa.tl.morse_graph, sctwa.tl.ddga_landscape)

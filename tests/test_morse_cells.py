@@ -146,3 +146,11 @@ def test_results_survive_a_file_and_plot_from_it(tissue, tmp_path, form):
     figure = sctwa.pl.morse_graph(reloaded).figure
     figure.savefig(tmp_path / "a.png")
     assert any(text.get_text().startswith(r"G2/M \$é_\$") for text in figure.axes[1].texts)
+
+
+def test_arrows_changed_in_place_are_fitted_anew(tissue):
+    sctwa.tl.morse_graph(tissue)
+    before = tissue.obsm["morse_field"].copy()
+    tissue.obsm["velocity_sim"] *= -1
+    sctwa.tl.morse_graph(tissue)
+    np.testing.assert_allclose(tissue.obsm["morse_field"], -before, atol=1e-4)

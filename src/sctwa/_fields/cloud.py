@@ -1,12 +1,16 @@
 """Cells as a cloud of arrows: an order that ignores how they were stored, samples, and neighbours."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+
+from sctwa._fields.latest import fingerprint
 
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -29,6 +33,10 @@ class Cloud:
     @property
     def dimensions(self) -> int:
         return self.positions.shape[1]
+
+    @cached_property
+    def fingerprint(self) -> Hashable:
+        return fingerprint(self.positions, self.velocities)
 
 
 def squared_lengths(vectors: np.ndarray) -> np.ndarray:

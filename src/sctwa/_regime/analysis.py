@@ -1,17 +1,19 @@
 """The whole analysis, from a cloud of cells to findings and a label for each cell."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from sctwa._fields.cloud import Cloud, canonical_sample, nearest, split_by
 from sctwa._fields.frame import fit_frame
+from sctwa._fields.latest import Latest
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.findings import Finding, locate, stability, weigh_genes
 from sctwa._regime.genes import GeneReader
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS
-from sctwa._regime.regions import find_regions
+from sctwa._regime.regions import Region, find_regions
 from sctwa._regime.verdict import judge
 from sctwa._regime.view import MOST_CELLS
 
@@ -46,12 +48,22 @@ class Analysis:
     phase: np.ndarray
 
 
+class _Scan(NamedTuple):
+    sample: np.ndarray
+    regions: list[Region]  # of the sample
+    probabilities: np.ndarray
+    like: np.ndarray  # for each cell, the place in the sample of the nearest
+
+
+_SCAN: Latest[_Scan | None] = Latest()
+
+
 @dataclass(frozen=True)
 class Analyst:
     cloud: Cloud
     classifier: Classifier
     genes: GeneReader | None
-    seed: int
+    seed: int | None  # None for verdicts and loops alone, without their stability or the places of sinks
 
     def _sample(self, cells: np.ndarray, most: int) -> np.ndarray:
         """A zero arrow says nothing of the flow, so its cell is labelled but not consulted."""
@@ -67,12 +79,12 @@ class Analyst:
     def _support(self, finding: Finding, sample: np.ndarray, surroundings: Cloud | None = None) -> Finding:
         """Add the evidence for the network's verdict on these cells."""
         cloud = self.cloud[sample]
-        if finding.reading is not None:
+        if finding.reading is not None and self.seed is not None:
             # The same draws for every group, so that no group's result depends on which others there are.
             rng = np.random.default_rng(self.seed)
             finding.stability = stability(self.classifier, cloud, finding.reading, finding.regime, rng)
-            if self.genes is not None:
-                weigh_genes(finding, cloud, finding.reading.view, self.genes(sample))
+        if finding.reading is not None and self.genes is not None:
+            weigh_genes(finding, cloud, finding.reading.view, self.genes(sample))
         locate(finding, cloud, cloud if surroundings is None else surroundings)
         return finding
 
@@ -96,25 +108,29 @@ class Analyst:
         p_cycle = np.array([finding.probabilities[CYCLE] for finding in findings])[group]
         return Analysis(findings, group, p_cycle, self._phases(findings, group))
 
-    def by_region(self) -> Analysis:
-        """Find the regions in a sample of the cells. Each other cell takes after the nearest sampled one."""
-        everyone = np.arange(len(self.cloud))
-        if len(sample := self._sample(everyone, MOST_SCANNED)) < FEWEST_CELLS:
-            return self.by_group(np.zeros(len(everyone), int), 1)
-        scanned = self.cloud[sample]
-        regions, probabilities = find_regions(self.classifier, scanned)
-        findings, region_of = [], np.empty(len(sample), int)
-        for index, region in enumerate(tqdm(regions, "Weighing regions", delay=3, leave=False)):
-            region_of[region.cells] = index
-            cells, reading = region.cells[:MOST_CELLS], region.reading
-            if reading is None and len(cells) >= FEWEST_CELLS:
-                [reading] = judge(self.classifier, [scanned[cells]], thorough=False)
-            findings.append(self._support(Finding(region.probabilities, reading), sample[cells], scanned))
-            if findings[-1].regime != region.probabilities.argmax():
-                probabilities[region.cells] = findings[-1].probabilities
-        like = np.full(len(everyone), -1)
+    def _scan(self) -> _Scan | None:
+        if len(sample := self._sample(np.arange(len(self.cloud)), MOST_SCANNED)) < FEWEST_CELLS:
+            return None
+        scanned, like = self.cloud[sample], np.full(len(self.cloud), -1, np.int16)
         like[sample] = np.arange(len(sample))
         if len(others := np.flatnonzero(like < 0)):
             like[others] = _nearest_scanned(scanned, self.cloud.positions.take(others, axis=0))
-        group = region_of[like]
-        return Analysis(findings, group, probabilities[like, CYCLE], self._phases(findings, group))
+        return _Scan(sample, *find_regions(self.classifier, scanned), like)
+
+    def by_region(self) -> Analysis:
+        """Find the regions in a sample of the cells. Each other cell takes after the nearest sampled one."""
+        if (scan := _SCAN.get((self.classifier.network, self.cloud.fingerprint), self._scan)) is None:
+            return self.by_group(np.zeros(len(self.cloud), int), 1)
+        scanned, probabilities = self.cloud[scan.sample], scan.probabilities.copy()
+        findings, region_of = [], np.empty(len(scanned), int)
+        wants_evidence = self.seed is not None or self.genes is not None
+        for index, region in enumerate(tqdm(scan.regions, "Weighing regions", delay=3, leave=False)):
+            region_of[region.cells] = index
+            cells, reading = region.cells[:MOST_CELLS], region.reading
+            if wants_evidence and reading is None and len(cells) >= FEWEST_CELLS:
+                [reading] = judge(self.classifier, [scanned[cells]], thorough=False)
+            findings.append(self._support(Finding(region.probabilities, reading), scan.sample[cells], scanned))
+            if findings[-1].regime != region.probabilities.argmax():
+                probabilities[region.cells] = findings[-1].probabilities
+        group = region_of[scan.like]
+        return Analysis(findings, group, probabilities[scan.like, CYCLE], self._phases(findings, group))

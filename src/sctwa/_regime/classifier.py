@@ -40,12 +40,12 @@ class Reading:
 
 class Classifier:
     def __init__(self, weights: str | PathLike[str] | None = None, device: str = "auto") -> None:
-        self._network = load_network(weights, device, CellNetwork)
+        self.network = load_network(weights, device, CellNetwork)
 
     def read(self, views: Sequence[View], *, thorough: bool = True) -> list[Reading]:
         """A thorough reading averages over the square's eight symmetries; a quick one looks once."""
         symmetries = range(N_SYMMETRIES if thorough else 1)
-        device = next(self._network.parameters()).device
+        device = next(self.network.parameters()).device
         size = BATCH.get(device.type, BATCH["other"]) // len(symmetries)
         readings: list[Reading] = []
         for start in range(0, len(views), size):
@@ -54,7 +54,7 @@ class Classifier:
             context = torch.from_numpy(np.stack([view.context for view in batch])).to(device)
             with exact_inference():
                 turned = torch.cat([turn_pictures(pictures, s) for s in symmetries]) if thorough else pictures
-                logits, map_logits = self._network(turned, context.repeat(len(symmetries), 1))
+                logits, map_logits = self.network(turned, context.repeat(len(symmetries), 1))
                 verdicts = torch.stack(logits.split(len(batch))).mean(0).double().softmax(-1)
                 upright = [turn_grid(m, s, inverse=True) for s, m in enumerate(map_logits.split(len(batch)))]
                 maps = torch.stack(upright).mean(0).softmax(-1).contiguous()

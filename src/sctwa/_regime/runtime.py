@@ -1,4 +1,4 @@
-"""The device that networks run on."""
+"""The device and the threads that networks run on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +13,17 @@ def pick_device(device: str) -> torch.device:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f'torch cannot use device={device!r} here. Pass device="auto" or "cpu".') from error
+
+
+@contextmanager
+def sparing_a_core() -> Iterator[None]:
+    """torch's threads all wait when another thread of ours holds one of them up."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, threads - 1))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @contextmanager

@@ -54,7 +54,8 @@ def _name_regions(analysis: Analysis) -> tuple[list[str], np.ndarray]:
     return number_names([REGIMES[regime] for regime in regimes[order]]), order
 
 
-def analyse(cells: Cells, labels: pd.Categorical | None, classifier: Classifier, seed: int) -> Named:
+def analyse(cells: Cells, labels: pd.Categorical | None, classifier: Classifier, seed: int | None = None) -> Named:
+    """Without a seed, findings have no `stability`."""
     kept = cells.chosen & cells.finite
     if labels is not None:
         labels = labels.set_categories(labels[cells.chosen].remove_unused_categories().categories)

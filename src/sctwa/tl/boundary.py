@@ -20,9 +20,9 @@ from sctwa.tl.analysing import analyse
 BINS, FEWEST_IN_BIN = 40, 60
 
 
-def _judge(cells: Cells, samples: pd.Categorical, classifier: Classifier, seed: int) -> np.ndarray:
+def _judge(cells: Cells, samples: pd.Categorical, classifier: Classifier) -> np.ndarray:
     """Each sample's probabilities, from its own cells."""
-    return np.array([finding.probabilities for finding in analyse(cells, samples, classifier, seed).findings])
+    return np.array([finding.probabilities for finding in analyse(cells, samples, classifier).findings])
 
 
 def _bins(covariates: Covariates, kept: np.ndarray) -> tuple[pd.Categorical, Covariates]:
@@ -49,18 +49,16 @@ def _bins(covariates: Covariates, kept: np.ndarray) -> tuple[pd.Categorical, Cov
     )
 
 
-def _follow_cells(
-    cells: Cells, bins: pd.Categorical, classifier: Classifier, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _follow_cells(cells: Cells, bins: pd.Categorical, classifier: Classifier) -> tuple[np.ndarray, np.ndarray]:
     """Each bin's probabilities, and each cell's regime.
 
     A pseudotime cuts a loop into arcs, none of which cycles alone. So unless bins hold whole loops, as days would,
     a bin has the shares of its cells that are in regions of each regime.
     """
-    own = _judge(cells, bins, classifier, seed)
+    own = _judge(cells, bins, classifier)
     if np.mean(own.argmax(axis=1) == CYCLE) >= 0.2:
         return own, np.append(own.argmax(axis=1), -1)[bins.codes]
-    named = analyse(cells, None, classifier, seed)
+    named = analyse(cells, None, classifier)
     regimes = np.array([finding.regime for finding in named.analysis.findings])[named.analysis.group]
     counts = np.zeros(own.shape)
     np.add.at(counts, (bins.codes[named.rows], regimes), 1)
@@ -175,27 +173,21 @@ def bifurcation_boundary(
     container, column = Container.of(adata, mod, vkey=vkey), f"{key_added}_regime"
     check_key(container, key_added, column, f"{key_added}_sample", copy=copy)
     covariates, samples = Covariates.of(container, along), None if groupby is None else container.groups(groupby)
-    classifier, generator, cells = (
-        Classifier(None, device),
-        np.random.default_rng(rng),
-        read_cells(container, basis, vkey, mask_obs),
-    )
-    kept, seed = (
-        cells.chosen & cells.finite & covariates.known & (True if samples is None else samples.codes >= 0),
-        int(generator.integers(2**32)),
-    )
+    classifier, generator = Classifier(None, device), np.random.default_rng(rng)
+    cells = read_cells(container, basis, vkey, mask_obs)
+    kept = cells.chosen & cells.finite & covariates.known & (True if samples is None else samples.codes >= 0)
     if not kept.any():
         raise ValueError(f"No usable cell has a value of {along!r} and of any groupby. Check those, and mask_obs.")
     cells, of_cells = replace(cells, chosen=kept), covariates.values[kept]
     if samples is None:
         samples, covariates = _bins(covariates, kept)
-        probabilities, regimes = _follow_cells(cells, samples, classifier, seed)
+        probabilities, regimes = _follow_cells(cells, samples, classifier)
     else:
         samples = pd.Categorical.from_codes(
             np.where(kept, samples.codes, -1), samples.categories
         ).remove_unused_categories()
         covariates = covariates.of_samples(samples, str(groupby))
-        probabilities = _judge(cells, samples, classifier, seed)
+        probabilities = _judge(cells, samples, classifier)
         regimes = np.append(probabilities.argmax(axis=1), -1)[samples.codes]
 
     verdicts = pd.Categorical.from_codes(probabilities.argmax(axis=1), REGIMES)

@@ -1,19 +1,45 @@
 """The smooth field of an object's cells, and the loops among them."""
 
+from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from sctwa._anndata.cells import Cells
 from sctwa._fields.cloud import Cloud
 from sctwa._fields.compiling import one_blas_thread
-from sctwa._fields.fitted.features import has_faint_linear_flow
+from sctwa._fields.fitted.features import fixed_points, has_faint_linear_flow
 from sctwa._fields.fitted.field import Part, fit_field
+from sctwa._fields.latest import Latest, fingerprint
+from sctwa._morse.cells.analysis import IslandGraph, aimless_island, analyse_island
+from sctwa._morse.cells.terrain import Terrain
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.labels import FEWEST_CELLS, UNDETERMINED
+from sctwa._regime.runtime import sparing_a_core
 from sctwa.tl.analysing import analyse
 
 MOSTLY = 0.8
+
+
+class Field:
+    """The fitted islands, and what has been worked out on them so far."""
+
+    def __init__(self, cloud: Cloud, seed: int) -> None:
+        self.parts, self.seed = fit_field(cloud, np.random.default_rng(seed)), seed
+        self.terrain = cache(lambda part: Terrain.of(part.island))
+        self.fixed_points = cache(lambda part: fixed_points(part.island))
+        self._graphs: dict[Hashable, IslandGraph] = {}
+        _ = self.terrain(self.parts[0]).ends  # while the network is still at work
+
+    def graph(self, part: Part, loops: list[np.ndarray]) -> IslandGraph:
+        if (key := (part, fingerprint(*loops))) not in self._graphs:
+            self._graphs[key] = analyse_island(part.island, self.terrain(part), loops, np.random.default_rng(self.seed))
+        return self._graphs[key]
+
+
+_FIELD: Latest[Field] = Latest()
 
 
 @dataclass(frozen=True)
@@ -23,19 +49,25 @@ class Fitted:
     n_obs: int
     rows: np.ndarray
     cloud: Cloud
-    parts: list[Part]
+    field: Field
     loops: list[np.ndarray]
     regimes: np.ndarray
     angles: np.ndarray  # round the loops
+
+    @property
+    def parts(self) -> list[Part]:
+        return self.field.parts
 
     def flows_on(self, part: Part) -> bool:
         """Whether the island's arrows have more structure than smoothed noise has."""
         return bool(np.mean(self.regimes[part.cells] == UNDETERMINED) < MOSTLY) or has_faint_linear_flow(part.island)
 
-    def loops_on(self, part: Part) -> list[np.ndarray]:
-        """The landmarks of the loops that lie mostly on this island."""
+    def graph_of(self, part: Part) -> IslandGraph:
+        """With the loops that lie mostly on this island."""
+        if not self.flows_on(part):
+            return aimless_island(part.island, self.field.terrain(part))
         found = (part.landmarks_of(loop) for loop in self.loops if 2 * loop[part.cells].sum() > loop.sum())
-        return [landmarks for landmarks in found if len(landmarks)]
+        return self.field.graph(part, [landmarks for landmarks in found if len(landmarks)])
 
     def per_cell(self, values: np.ndarray) -> np.ndarray:
         column = np.full((self.n_obs, *values.shape[1:]), np.nan, values.dtype)
@@ -43,7 +75,7 @@ class Fitted:
         return column
 
 
-def fit_cells(cells: Cells, device: str, rng: np.random.Generator) -> Fitted:
+def fit_cells(cells: Cells, device: str, seed: int) -> Fitted:
     """A smooth field shows eddies in smoothed noise too, so loops are left to the network, which has learnt those."""
     kept = cells.chosen & cells.finite
     cloud = cells.cloud if kept.all() else cells.cloud[kept]
@@ -54,8 +86,9 @@ def fit_cells(cells: Cells, device: str, rng: np.random.Generator) -> Fitted:
             f"A field needs {FEWEST_CELLS} cells that are apart and have nonzero velocities; {moving} have those. "
             f"Check the coordinates and velocities of basis {cells.basis!r}, and mask_obs."
         )
-    analysis = analyse(cells, None, Classifier(None, device), int(rng.integers(2**32))).analysis
+    with one_blas_thread(), sparing_a_core(), ThreadPoolExecutor(1) as beside:
+        field = beside.submit(_FIELD.get, (cloud.fingerprint, seed), lambda: Field(cloud, seed))
+        analysis = analyse(cells, None, Classifier(None, device)).analysis
     loops = [analysis.group == k for k, finding in enumerate(analysis.findings) if finding.loop is not None]
     regimes = np.array([finding.regime for finding in analysis.findings])[analysis.group]
-    with one_blas_thread():
-        return Fitted(len(kept), np.flatnonzero(kept), cloud, fit_field(cloud, rng), loops, regimes, analysis.phase)
+    return Fitted(len(kept), np.flatnonzero(kept), cloud, field.result(), loops, regimes, analysis.phase)

@@ -38,10 +38,9 @@ class _Group:
 
 
 def _fit_group(cells: Cells, diffusion: float | None, device: str, seed: int) -> _Group | None:
-    rng = np.random.default_rng(seed)
-    fitted = fit_cells(cells, device, rng)
+    fitted = fit_cells(cells, device, seed)
     with one_blas_thread():
-        sites = find_sites(fitted, rng)
+        sites = find_sites(fitted)
         return _Group(fitted, Population.fit(fitted.cloud, sites, diffusion)) if sites else None
 
 
@@ -174,11 +173,8 @@ def ddga_landscape(
             f"diffusion must be one positive number, not {diffusion!r}. Leave it out to have it estimated."
         )
     labels, checked = None if groupby is None else container.groups(groupby), checked_grid(grid, 2)
-    cells, seed, n = (
-        read_cells(container, basis, vkey, mask_obs),
-        int(np.random.default_rng(rng).integers(2**32)),
-        container.adata.n_obs,
-    )
+    cells, n = read_cells(container, basis, vkey, mask_obs), container.adata.n_obs
+    seed = int(np.random.default_rng(rng).integers(2**32))
     chosen_axes(cells.idle, components)
     if labels is None:
         found = {"": _fit_group(cells, diffusion, device, seed)}

@@ -13,8 +13,7 @@ from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.morse_keys import MorseKeys
 from sctwa._anndata.results import check_key, write_result
 from sctwa._fields.compiling import one_blas_thread
-from sctwa._fields.fitted.features import fixed_points, read_at_cells
-from sctwa._morse.cells.analysis import aimless_island, analyse_island
+from sctwa._fields.fitted.features import read_at_cells
 from sctwa._morse.result import listing_order, tables
 from sctwa._names import number_names
 from sctwa.tl.fitting import Fitted, fit_cells
@@ -43,7 +42,10 @@ def _names(stabilities: list[str], sets: np.ndarray, clusters: pd.Categorical | 
 
 def _fixed_points(fitted: Fitted) -> dict[str, pd.DataFrame | np.ndarray]:
     found = [
-        (part.island, point) for part in fitted.parts if fitted.flows_on(part) for point in fixed_points(part.island)
+        (part.island, point)
+        for part in fitted.parts
+        if fitted.flows_on(part)
+        for point in fitted.field.fixed_points(part)
     ]
     rates = [np.linalg.eigvals(point.jacobian) for _, point in found]
     table = {
@@ -108,15 +110,10 @@ def morse_graph(
     container, keys = Container.of(adata, mod, vkey=vkey), MorseKeys(key_added)
     check_key(container, key_added, keys.set, keys.named("curl"), copy=copy)
     clusters = None if groupby is None else container.groups(groupby)
-    cells, generator = read_cells(container, basis, vkey, mask_obs), np.random.default_rng(rng)
-    fitted = fit_cells(cells, device, generator)
+    cells = read_cells(container, basis, vkey, mask_obs)
+    fitted = fit_cells(cells, device, int(np.random.default_rng(rng).integers(2**32)))
     with one_blas_thread():
-        graphs = [
-            analyse_island(part.island, fitted.loops_on(part), generator)
-            if fitted.flows_on(part)
-            else aimless_island(part.island)
-            for part in tqdm(fitted.parts, "Islands", delay=3, leave=False)
-        ]
+        graphs = [fitted.graph_of(part) for part in tqdm(fitted.parts, "Islands", delay=3, leave=False)]
 
     descriptions = [one for graph in graphs for one in graph.descriptions]
     chances = block_diag(*(graph.chances for graph in graphs))

@@ -3,10 +3,8 @@
 import numpy as np
 
 from sctwa._fields.cloud import squared_lengths
-from sctwa._fields.fitted.features import fixed_points
 from sctwa._fields.fitted.field import Part
 from sctwa._landscape.cells.population import LoopSite, PointSite
-from sctwa._morse.cells.analysis import analyse_island
 from sctwa._regime.labels import FEWEST_CELLS, TRANSIENT
 from sctwa.tl.fitting import Fitted
 
@@ -24,13 +22,13 @@ def _gathered(offsets: np.ndarray, resting: np.ndarray) -> np.ndarray:
     return nearest[:0]
 
 
-def _point_sites(fitted: Fitted, part: Part, rng: np.random.Generator) -> list[PointSite]:
+def _point_sites(fitted: Fitted, part: Part) -> list[PointSite]:
     """The attractors of the Morse graph at which the field has a stable zero, and does not just run off the data."""
     island, looping = part.island, np.isfinite(fitted.angles[part.cells])
-    stable = [point for point in fixed_points(island) if point.kind.startswith("stable")]
+    stable = [point for point in fitted.field.fixed_points(part) if point.kind.startswith("stable")]
     if not stable or np.sum(~looping) < FEWEST_CELLS:
         return []
-    graph = analyse_island(island, fitted.loops_on(part), rng)
+    graph = fitted.graph_of(part)
     fates = graph.fates[graph.terrain.nearest(graph.terrain.states_of(part.places(fitted.cloud.positions)))]
     moving, sites = np.any(fitted.cloud.velocities != 0, axis=1), []
     for column, attractor in enumerate(graph.descriptions[-fates.shape[1] :]):
@@ -47,11 +45,11 @@ def _point_sites(fitted: Fitted, part: Part, rng: np.random.Generator) -> list[P
     return sites
 
 
-def find_sites(fitted: Fitted, rng: np.random.Generator) -> list[LoopSite | PointSite]:
+def find_sites(fitted: Fitted) -> list[LoopSite | PointSite]:
     """Loops first, and the largest first. Each weighs as many cells as are there."""
     sites: list[LoopSite | PointSite] = []
     for cells in map(np.flatnonzero, fitted.loops):
         island = max(fitted.parts, key=lambda part: np.isin(cells[:500], part.cells).sum()).island
         sites.append(LoopSite(island.origin, island.axes, cells, len(cells), fitted.angles[cells]))
-    sites += [site for part in fitted.parts if fitted.flows_on(part) for site in _point_sites(fitted, part, rng)]
+    sites += [site for part in fitted.parts if fitted.flows_on(part) for site in _point_sites(fitted, part)]
     return sorted(sites, key=lambda site: (isinstance(site, PointSite), -site.weight))

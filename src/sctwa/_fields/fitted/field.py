@@ -11,7 +11,7 @@ from sctwa._fields.fitted.landmarks import find_islands, find_landmarks
 FARTHEST_STRAY = 2  # from an island, in its standard deviations
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
     """An island, its cells, and the place of each one's landmark among the island's."""
 

@@ -5,9 +5,8 @@ import numpy as np
 
 def waves(angles: np.ndarray, count: int, *, slope: bool = False) -> np.ndarray:
     """1, cos θ, sin θ, cos 2θ and so on; or their derivatives."""
-    orders = (np.arange(2 * count + 1) + 1) // 2
-    phases = np.outer(angles, orders) - np.pi / 2 * ((np.arange(2 * count + 1) % 2 == 0) & (orders > 0))
-    return -orders * np.sin(phases) if slope else np.cos(phases)
+    powers = np.vander(np.exp(1j * angles), count + 1, increasing=True)
+    return np.delete((powers * 1j * np.arange(count + 1) if slope else powers).view(float), 1, axis=1)
 
 
 def fit_waves(angles: np.ndarray, values: np.ndarray, counts: range, factors: np.ndarray | None = None) -> np.ndarray:

@@ -11,8 +11,9 @@ BLURS = np.arange(0.2, 0.85, 0.05)  # the shares of the variance that measuremen
 
 
 def _deviance(variances: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    narrow, wide = (-0.5 * (squares / (k * variances) + np.log(k * variances)) for k in (1, STRAY_WIDTH))
-    return -2 * np.logaddexp(np.log(1 - STRAYS) + narrow, np.log(STRAYS) + wide)
+    ratios = squares / variances
+    likelihoods = (1 - STRAYS) * np.exp(ratios * (0.5 / STRAY_WIDTH - 0.5)) + STRAYS / STRAY_WIDTH**0.5
+    return ratios / STRAY_WIDTH + np.log(variances / likelihoods**2)
 
 
 def likeliest_diffusion(unit_variances: np.ndarray, squares: np.ndarray, measurement: float) -> float:

@@ -76,16 +76,15 @@ def _downstream(chances: np.ndarray, passing: int) -> np.ndarray:
     return chances * ((height[:, None] > height) & is_passing[:, None] & (chances >= LEAST_CHANCE))
 
 
-def aimless_island(island: Island) -> IslandGraph:
+def aimless_island(island: Island, terrain: Terrain) -> IslandGraph:
     """Where the arrows show no flow, any cell may come back to any place: the island is one set."""
-    terrain, description = Terrain.of(island), Description("attractor", "other", island.origin)
+    description = Description("attractor", "other", island.origin)
     labels, nothing = np.zeros(len(terrain.boxes), int), np.zeros((1, 1))
     return IslandGraph(terrain, [description], [None], nothing[0], nothing, labels, np.ones((len(labels), 1)))
 
 
-def analyse_island(island: Island, loops: list[np.ndarray], rng: np.random.Generator) -> IslandGraph:
+def analyse_island(island: Island, terrain: Terrain, loops: list[np.ndarray], rng: np.random.Generator) -> IslandGraph:
     """`loops` holds the landmarks of each group of cells that are known to cycle."""
-    terrain = Terrain.of(island)
     graph, n = terrain.graph(0), len(terrain.boxes)
     homes = terrain.nearest(terrain.states_of(island.landmarks.cloud.positions))
     cells = np.bincount(homes, island.landmarks.counts, n)

@@ -12,6 +12,7 @@ from numba import njit
 from scipy import ndimage
 
 from sctwa._fields.cloud import nearest
+from sctwa._fields.compiling import in_threads
 from sctwa._fields.fitted.island import Island
 from sctwa._morse.box_maps import hull_images
 from sctwa._morse.graph import BoxGraph
@@ -47,15 +48,13 @@ def _paint(
 
 
 @njit(cache=True, nogil=True)
-def _travel(
-    starts: np.ndarray, field: np.ndarray, corners: np.ndarray, place_of: np.ndarray, shape: np.ndarray, duration: float
-) -> np.ndarray:
-    """By the midpoint rule, in units of boxes, with `field` at the boxes' corners."""
-    d, ends = len(shape), starts.copy()
+def _travel(ends: np.ndarray, fields: np.ndarray, corners: np.ndarray, place_of: np.ndarray, shape: np.ndarray) -> None:
+    """Move each fit's ends by a stride: the midpoint rule, in units of boxes, with its field at the boxes' corners."""
+    d = len(shape)
     probe, slope, shares = np.empty(d), np.empty(d), np.empty(1 << d)
-    for i in range(len(ends)):
+    for fit, i in np.ndindex(ends.shape[:2]):
         for k in range(d):
-            probe[k] = ends[i, k]
+            probe[k] = ends[fit, i, k]
         for half in range(2 * SUBSTEPS):
             box, shares[0] = 0, 1.0
             for k in range(d - 1, -1, -1):
@@ -69,11 +68,10 @@ def _travel(
             for corner in range(1 << d):
                 point = corners[place_of[box], corner]
                 for k in range(d):
-                    slope[k] += shares[corner] * field[point, k]
+                    slope[k] += shares[corner] * fields[fit, point, k]
             for k in range(d):
-                probe[k] = ends[i, k] + slope[k] * duration / SUBSTEPS * (1.0 if half & 1 else 0.5)
-                ends[i, k] = probe[k] if half & 1 else ends[i, k]
-    return ends
+                probe[k] = ends[fit, i, k] + slope[k] * STRIDE / SUBSTEPS * (1.0 if half & 1 else 0.5)
+                ends[fit, i, k] = probe[k] if half & 1 else ends[fit, i, k]
 
 
 def _supported(island: Island) -> tuple[Grid, np.ndarray]:
@@ -137,13 +135,12 @@ class Terrain:
         headings, beyond = (fits[:, 0] / speeds[:, :1])[corners.of_boxes].mean(axis=1), np.maximum(beyond[boxes], 0)
         return cls(framed, grid, boxes, place_of, corners.of_boxes, points, beyond, fields, headings, doubt, noise)
 
-    def travel(self, starts: np.ndarray, fit: int = 0, duration: float = STRIDE) -> np.ndarray:
-        return _travel(starts, self.fields[fit], self.corners, self.place_of, self.grid.shape, duration)
-
     @cached_property
     def ends(self) -> np.ndarray:
         """Where each fit takes the `points`."""
-        return np.array([self.travel(self.points, fit) for fit in range(len(self.fields))])
+        ends = np.tile(self.points, (len(self.fields), 1, 1))
+        in_threads(_travel, [ends, self.fields], self.corners, self.place_of, self.grid.shape, grain=2)
+        return ends
 
     def graph(self, fit: int) -> BoxGraph:
         """The images under the fit to all cells are widened by its standard error."""
