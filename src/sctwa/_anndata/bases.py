@@ -15,13 +15,9 @@ UNPREFIXED = ("umap", "tsne", "pca", "diffmap", "phate")  # as R writes them, in
 
 def in_memory(element: Any) -> Any:
     """Of a dask array, a lazy table, or a sparse matrix on disk."""
-    return (
-        element.to_memory()
-        if hasattr(element, "to_memory")
-        else element.compute()
-        if hasattr(element, "compute")
-        else element
-    )
+    if hasattr(element, "to_memory"):
+        return element.to_memory()
+    return element.compute() if hasattr(element, "compute") else element
 
 
 def dense(matrix: Any) -> np.ndarray:

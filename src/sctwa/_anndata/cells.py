@@ -6,6 +6,7 @@ import numpy as np
 
 from sctwa._anndata.bases import arrow_key, choose_basis, coordinates, finite_rows, idle_axes, position_key
 from sctwa._anndata.containers import Container, Mask
+from sctwa._anndata.embedding import embed
 from sctwa._anndata.gene_layers import GeneLayers
 from sctwa._fields.cloud import Cloud
 
@@ -43,7 +44,7 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
         raise ValueError(
             f"obsm[{where!r}] has a NaN for every cell. Compute the embedding again, or pass another basis=."
         )
-    velocities = coordinates(adata, arrows) if arrows else genes.embed(positions)
+    velocities = coordinates(adata, arrows) if arrows else embed(genes, positions)
     mend = f"Recompute the velocities with scv.tl.velocity_embedding(adata, basis={basis!r})."
     if velocities.shape != positions.shape:
         raise ValueError(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from sctwa._fields.cloud import Cloud, canonical_sample, nearest, split_by
+from sctwa._fields.cloud import Cloud, canonical_sample, nearest, split_by, squared_lengths
 from sctwa._fields.frame import fit_frame
 from sctwa._fields.latest import Latest
 from sctwa._regime.classifier import Classifier
@@ -19,6 +19,7 @@ from sctwa._regime.view import MOST_CELLS
 
 MOST_SCANNED = 6400
 PIXELS = 256
+BLOCK = 100_000  # cells whose coordinates are copied at once
 
 
 def _nearest_scanned(scanned: Cloud, positions: np.ndarray) -> np.ndarray:
@@ -68,7 +69,7 @@ class Analyst:
     def _sample(self, cells: np.ndarray, most: int) -> np.ndarray:
         """A zero arrow says nothing of the flow, so its cell is labelled but not consulted."""
         cloud = self.cloud if len(cells) == len(self.cloud) else self.cloud[cells]
-        if not (moving := np.abs(cloud.velocities) @ np.ones(cloud.dimensions) > 0).all():
+        if not (moving := squared_lengths(cloud.velocities) > 0).all():
             cells, cloud = cells[moving], cloud[moving]
         if len(cells) == 0:
             return cells
@@ -92,8 +93,8 @@ class Analyst:
         phase = np.full(len(group), np.nan)
         for index, finding in enumerate(findings):
             if finding.loop is not None:
-                cells = np.flatnonzero(group == index)
-                phase[cells] = finding.loop.axis.phase(self.cloud.positions.take(cells, axis=0))
+                for cells in np.array_split(np.flatnonzero(group == index), len(group) // BLOCK + 1):
+                    phase[cells] = finding.loop.axis.phase(self.cloud.positions.take(cells, axis=0))
         return phase
 
     def by_group(self, group: np.ndarray, count: int) -> Analysis:
@@ -111,10 +112,10 @@ class Analyst:
     def _scan(self) -> _Scan | None:
         if len(sample := self._sample(np.arange(len(self.cloud)), MOST_SCANNED)) < FEWEST_CELLS:
             return None
-        scanned, like = self.cloud[sample], np.full(len(self.cloud), -1, np.int16)
+        scanned, like = self.cloud[sample], np.empty(len(self.cloud), np.int16)
+        if len(sample) < len(like):
+            like[:] = _nearest_scanned(scanned, self.cloud.positions)
         like[sample] = np.arange(len(sample))
-        if len(others := np.flatnonzero(like < 0)):
-            like[others] = _nearest_scanned(scanned, self.cloud.positions.take(others, axis=0))
         return _Scan(sample, *find_regions(self.classifier, scanned), like)
 
     def by_region(self) -> Analysis:

@@ -70,6 +70,8 @@ class Fitted:
         return self.field.graph(part, [landmarks for landmarks in found if len(landmarks)])
 
     def per_cell(self, values: np.ndarray) -> np.ndarray:
+        if len(self.rows) == self.n_obs:
+            return values
         column = np.full((self.n_obs, *values.shape[1:]), np.nan, values.dtype)
         column[self.rows] = values
         return column

@@ -86,7 +86,7 @@ def _read_group(
         if fit.route is not None:
             # A thick loop may have a pool at its side, in which cells rest between rounds.
             chosen = np.flatnonzero((owners == k) | (owners < 0) | (not fit.route.is_thin))
-            phases, is_near = fit.phases(fitted.cloud.positions[chosen], loadings[:, 0])
+            phases, is_near = fit.phases(fit.site.places(fitted.cloud.positions)[chosen], loadings[:, 0])
             kept = is_near | (owners[chosen] == k)
             phase[fitted.rows[chosen[kept]]] = phases[kept]
     return sheet, entry

@@ -39,7 +39,7 @@ def _point_sites(fitted: Fitted, part: Part) -> list[PointSite]:
         is_there = np.linalg.norm(point.place - middle) < island.at(middle[None]).mean(island.radii)[0]
         if attractor.shape != "cycle" and is_there and len(basin) >= FEWEST_CELLS:
             centre, jacobian = point.place @ island.inverse @ island.axes, island.unstretched(point.jacobian)
-            offsets = (fitted.cloud.positions[basin] - island.origin) @ island.axes - centre
+            offsets = (fitted.cloud.positions @ island.axes)[basin] - island.origin @ island.axes - centre
             if len(resting := basin[_gathered(offsets, fitted.regimes[basin] != TRANSIENT)]):
                 sites.append(PointSite(island.origin, island.axes, resting, len(resting), centre, jacobian))
     return sites

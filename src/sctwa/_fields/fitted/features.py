@@ -50,7 +50,8 @@ def read_at_cells(parts: list[Part], positions: np.ndarray) -> CellReadings:
         fits, jacobians = blend.velocities(slice(None)), blend.jacobians()
         offsets = part.places(positions) - blend.places[own]
         moved = fits[own, 0] + np.einsum("nij,nj->ni", jacobians[own], offsets)
-        velocities[part.cells] = moved.astype(np.float32) @ island.inverse.astype(np.float32)
+        for axis, column in enumerate(island.inverse.T):
+            velocities[part.cells, axis] = moved @ column
         true, stretch = island.unstretched(jacobians), np.linalg.norm(island.matrix, axis=0)
         twist = true - true.swapaxes(1, 2)
         error = np.sqrt(np.mean(np.sum(((fits[:, 1:] - fits[:, :1]) / stretch) ** 2, axis=2), axis=1))

@@ -40,19 +40,17 @@ def find_landmarks(cloud: Cloud) -> tuple[Landmarks, np.ndarray]:
     else:
         own = nearest(cloud.positions[seeds], cloud.positions)
         own[seeds] = np.arange(len(seeds))
-    arrows = seeds[speeds[seeds] > 0]
+    arrows, clipped = seeds[speeds[seeds] > 0], speeds
     if len(arrows):  # one wild arrow must not turn its neighbourhood
         around = KDTree(cloud.positions[arrows]).query(cloud.positions[seeds], np.arange(min(len(arrows), 15)) + 1)[1]
-        longest = LONGEST_ARROW * np.median(speeds[arrows][around], axis=1)[own]
-        clipped = np.minimum(speeds, longest)
-        cloud, speeds = (
-            Cloud(cloud.positions, cloud.velocities * (clipped / np.where(speeds > 0, speeds, 1))[:, None]),
-            clipped,
-        )
-    sums = csr_array((np.ones(len(own)), own, np.arange(len(own) + 1))).T
+        clipped = np.minimum(speeds, LONGEST_ARROW * np.median(speeds[arrows][around], axis=1)[own])
+    sums, clipped_sums = (
+        csr_array((weights, own, np.arange(len(own) + 1))).T
+        for weights in (np.ones(len(own)), clipped / np.where(speeds > 0, speeds, 1))
+    )
     counts, moving = np.bincount(own), np.bincount(own, speeds > 0)
-    velocities = sums @ cloud.velocities / np.maximum(moving, 1)[:, None]
-    scatter = np.maximum(np.bincount(own, speeds**2) / np.maximum(moving, 1) - squared_lengths(velocities), 0)
+    velocities = clipped_sums @ cloud.velocities / np.maximum(moving, 1)[:, None]
+    scatter = np.maximum(np.bincount(own, clipped**2) / np.maximum(moving, 1) - squared_lengths(velocities), 0)
     return Landmarks(Cloud(sums @ cloud.positions / counts[:, None], velocities), counts, moving, scatter), own
 
 

@@ -24,9 +24,11 @@ class Site:
     cells: np.ndarray
     weight: float
 
+    def places(self, positions: np.ndarray) -> np.ndarray:
+        return positions @ self.axes - self.origin @ self.axes
+
     def within(self, cloud: Cloud) -> Cloud:
-        own = cloud[self.cells]
-        return Cloud(own.positions @ self.axes - self.origin @ self.axes, own.velocities @ self.axes)
+        return Cloud(self.places(cloud.positions), cloud.velocities @ self.axes)[self.cells]
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,9 @@ class Fit:
     route: Route | None
     balance: tuple[float, float]  # D and its standard error, by `balancing_diffusion`
 
-    def phases(self, positions: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of positions in the basis, from where the route reaches furthest that way. Also whether each is near."""
-        cycle, places = self.component.cycle, positions @ self.site.axes - self.site.origin @ self.site.axes
+    def phases(self, places: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of places in its axes, from where the route reaches furthest that way. Also whether each is near."""
+        cycle = self.component.cycle
         if self.route is None:
             return np.full(len(places), np.nan), np.zeros(len(places), bool)
         steps = self.route.angles_of(places) * len(cycle.states) / (2 * np.pi)

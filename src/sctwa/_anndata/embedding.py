@@ -1,0 +1,99 @@
+"""Gene-level velocities as arrows in an embedding, by scVelo.
+
+The velocity graph is built anew on a scratch object: a stored one is not subset or reordered with the cells.
+"""
+
+from contextlib import redirect_stdout
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import psutil
+from anndata import AnnData
+from scipy.sparse import csr_matrix
+from tqdm.auto import tqdm
+
+from sctwa._anndata.bases import dense, finite_rows, in_memory
+from sctwa._anndata.gene_layers import GeneLayers
+from sctwa._fields.latest import Latest, fingerprint
+
+NEIGHBOURS, BLOCK = 30, 5000
+BYTES_PER_GENE, BYTES_PER_CELL = 24, 40_000  # for each cell, at scVelo's peak
+_ARROWS: Latest[np.ndarray] = Latest()
+
+
+def _neighbour_source(adata: AnnData, rows: np.ndarray) -> csr_matrix | np.ndarray | None:
+    """The object's neighbour graph, unless subsetting has thinned it; or else its principal components."""
+    if "distances" in adata.obsp:
+        stored = csr_matrix(in_memory(adata.obsp["distances"]))[rows][:, rows]
+        counts = np.diff(stored.indptr)
+        if counts.min() >= max(5, 0.9 * counts.max()):
+            return stored
+    if "X_pca" in adata.obsm and finite_rows(components := dense(adata.obsm["X_pca"])[rows]).all():
+        return components
+    return None
+
+
+def _distances(components: np.ndarray | None, expression: np.ndarray) -> csr_matrix:
+    import scanpy as sc
+
+    if components is None:
+        logged = np.log1p(expression) if expression.min() >= 0 else expression
+        components = sc.pp.pca(logged, min(30, min(logged.shape) - 1))
+    scratch = AnnData(components)
+    # The default search compiles for over a minute.
+    sc.pp.neighbors(scratch, min(NEIGHBOURS, len(expression) - 1), use_rep="X", transformer="sklearn")
+    return csr_matrix(scratch.obsp["distances"])
+
+
+def _by_scvelo(
+    layers: np.ndarray, positions: np.ndarray, source: csr_matrix | np.ndarray | None, mode: str | None
+) -> np.ndarray:
+    import scvelo as scv
+
+    # scVelo's own log would speak of keys that only the scratch object gets.
+    with tqdm(desc="Embedding velocities", total=3, leave=False) as progress, redirect_stdout(StringIO()):
+        distances = source if isinstance(source, csr_matrix) else _distances(source, layers[0])
+        scratch = AnnData(
+            obs=pd.DataFrame(index=np.arange(len(positions)).astype(str)),
+            var=pd.DataFrame(index=np.arange(layers.shape[2]).astype(str)),
+            layers={"Ms": layers[0], "velocity": layers[1]},
+            obsm={"X_basis": positions},
+            obsp={"distances": distances},
+            uns={
+                "neighbors": {"params": {"n_neighbors": int(np.diff(distances.indptr).max()) + 1}},
+                "velocity_params": {"mode": mode},
+            },
+        )
+        progress.update()
+        scv.tl.velocity_graph(scratch, n_jobs=1, show_progress_bar=False)
+        progress.update()
+        scv.tl.velocity_embedding(scratch, basis="basis", autoscale=False)
+    return scratch.obsm["velocity_basis"]
+
+
+def embed(genes: GeneLayers, positions: np.ndarray) -> np.ndarray:
+    """NaN for cells without an arrow."""
+    n, width = len(positions), len(genes.fitted)
+    if width < 2:
+        raise ValueError(
+            f"layers[{genes.vkey!r}] cannot be embedded: it is all NaN, no velocity genes are marked, or there "
+            "is no expression. Recompute it with scv.tl.velocity(adata, mode='deterministic')."
+        )
+    if n > (most := psutil.virtual_memory().available // (BYTES_PER_GENE * width + BYTES_PER_CELL)):
+        raise ValueError(
+            f"The velocities are not embedded, and the free memory would embed about {most:,} of these {n:,} cells. "
+            "Run scv.tl.velocity_embedding(adata) where there is room, or analyse a sample of the cells."
+        )
+    layers, usable = np.empty((2, n, width), np.float32), finite_rows(positions)
+    for block in np.array_split(np.arange(n), n // BLOCK + 1):
+        layers[:, block] = genes.read(block)
+        usable[block] &= np.isfinite(layers[:, block]).all(axis=(0, 2))
+    rows, embedded = np.flatnonzero(usable), np.where(usable[:, None], np.zeros(positions.shape), np.nan)
+    if len(rows) >= 5:
+        layers = layers if usable.all() else layers[:, rows]
+        source, mode = _neighbour_source(genes.adata, rows), genes.adata.uns.get(f"{genes.vkey}_params", {}).get("mode")
+        parts = (source.indices, source.indptr, source.data) if isinstance(source, csr_matrix) else (source,)
+        key = fingerprint(layers, positions[rows], *(part for part in parts if part is not None)), mode
+        embedded[rows] = _ARROWS.get(key, lambda: _by_scvelo(layers, positions[rows], source, mode))
+    return embedded
