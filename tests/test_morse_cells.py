@@ -154,3 +154,9 @@ def test_arrows_changed_in_place_are_fitted_anew(tissue):
     tissue.obsm["velocity_sim"] *= -1
     sctwa.tl.morse_graph(tissue)
     np.testing.assert_allclose(tissue.obsm["morse_field"], -before, atol=1e-4)
+
+
+def test_a_chance_gap_in_a_sparse_stream_is_no_end():
+    for seed in range(8):
+        nodes = nodes_of(sctwa.datasets.cycling_progenitors(500, rng=seed), groupby="cell_type")
+        assert set(nodes.query("stability == 'attractor'").index) == {"Fate A", "Fate B"}

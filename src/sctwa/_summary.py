@@ -17,6 +17,12 @@ TABLES = {
     "landscape": ["attractors"],
     "boundary": ["transitions", "comparisons"],
 }
+QUESTIONS = {
+    "regime": "Which cells cycle, and which settle?",
+    "morse": "Which states lead to which?",
+    "landscape": "Where do cells linger?",
+    "boundary": "Where does the regime change?",
+}
 
 
 def _as_text(table: pd.DataFrame) -> str:
@@ -72,6 +78,7 @@ class Summary:
         for (tool, key), part in zip(
             self.keys.items(), figure.subfigures(nrows, ncols, squeeze=False).flat, strict=False
         ):
+            part.suptitle(QUESTIONS[tool] if len(self.keys) > 1 else "", fontweight="bold")
             result = Container.of(self.data, self.mod, key=key).adata.uns[key]
             for name in (name for name in TABLES[tool] if name in result):
                 print(f"{key}, {name}:\n{_as_text(result[name]) if len(result[name]) else 'none'}\n")

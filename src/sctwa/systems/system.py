@@ -107,7 +107,7 @@ class System:
 
     @staticmethod
     def from_sbml(path: str | PathLike[str], *, bounds: Bounds | None = None) -> "System":
-        """Read a model of reactions and rules. It needs `pip install sctwa[sbml]`.
+        """Read a model of reactions and rules. It needs python-libsbml, which is the extra `sbml`.
 
         Variables are the species' concentrations, or amounts where the file has them so. A species that a
         conservation law fixes is left out, and its total becomes the parameter `total_<species>`. Events, delays,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sctwa._fields.cloud import Cloud, nearest, split_by, squared_lengths
+from sctwa._fields.fitted.gaps import find_islands, stepping_stones
 from sctwa._fields.fitted.island import Island
-from sctwa._fields.fitted.landmarks import find_islands, find_landmarks
+from sctwa._fields.fitted.landmarks import find_landmarks
 
 FARTHEST_STRAY = 2  # from an island, in its standard deviations
 
@@ -32,8 +33,11 @@ class Part:
 def fit_field(cloud: Cloud, rng: np.random.Generator) -> list[Part]:
     """Islands are fitted apart. A stray cell joins one that is near, without a say in its field, or is left out."""
     landmarks, own = find_landmarks(cloud)
+    members = find_islands(landmarks.cloud.positions)
+    if len(members) > 1 and len(stones := stepping_stones(landmarks.cloud, members)):
+        landmarks = landmarks.with_places(stones)
+        members = find_islands(landmarks.cloud.positions)
     positions = landmarks.cloud.positions
-    members = find_islands(positions)
     islands = [Island.fit(landmarks[chosen], rng) for chosen in members]
     home, place = np.full((2, len(landmarks)), len(islands))
     for k, chosen in enumerate(members):
