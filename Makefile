@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The CPU build of torch that CI uses, where pip can find it. `make TORCH=torch ...` takes the newest.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs tutorials benchmark
 
 demo: .venv/installed
 	$(BIN)/sctwa demo
@@ -16,6 +16,12 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning --keep-going docs docs/_build
+
+tutorials: .venv/installed
+	$(BIN)/python tests/notebooks.py
 
 benchmark: .venv/installed
 	for topic in regimes morse landscapes boundaries scale; do $(BIN)/python benchmarks/$$topic.py || exit; done

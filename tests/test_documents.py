@@ -1,31 +1,48 @@
 """The code in the manual runs, and files of every released format still open."""
 
 import re
-import runpy
 from pathlib import Path
 
 import anndata as ad
+import nbformat
 import pytest
+from notebooks import TUTORIALS, executed
 
 import sctwa
 
-TOOLS = {"regime": "dynamic_regime", "morse_graph": "morse_graph"}
+TOOLS = {
+    "regime": "dynamic_regime",
+    "morse_graph": "morse_graph",
+    "landscape": "ddga_landscape",
+    "bifurcation": "bifurcation_boundary",
+}
 ROOT = Path(__file__).parents[1]
+PAGES = [
+    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```python" in page.read_text("utf-8")
+]
+FINDINGS = {"pancreas": "Top2a", "conditions": "knockout", "equations": "repeller", "training": "Figure"}
 pytestmark = pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/cells.md", "docs/equations.md", "docs/morse-graphs.md"])
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
     names = {}
     exec("\n".join(blocks), names)
     assert any(TOOLS.keys() & value.uns.keys() for value in names.values() if isinstance(value, ad.AnnData))
 
 
-def test_the_tutorial():
-    names = runpy.run_path(ROOT / "tutorials/first_analysis.py")
-    assert list(names["adata"].uns["regime"]["groups"].index) == ["cycle 1", "point 1", "point 2", "transient 1"]
-    assert names["attractors"].uns["regime"]["regime"] == "cycle+point"
+def outputs_of(notebook):
+    return [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+@pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
+def test_tutorials(path, request):
+    if path.stem == "pancreas":
+        request.getfixturevalue("data_folder")
+    saved, fresh = outputs_of(nbformat.read(path, 4)), outputs_of(executed(path))
+    assert sum("image/png" in output for output in fresh) == sum("image/png" in output for output in saved) > 0
+    assert any(FINDINGS[path.stem] in output.get("text/plain", "") for output in fresh)
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "tests/stored").glob("*.h5ad")), ids=lambda path: path.stem)
