@@ -103,3 +103,10 @@ def test_conditions_on_one_scale(tmp_path, form):
     axes[0].figure.savefig(tmp_path / "a.png")
     assert [ax.get_title() for ax in axes] == [r"G2/M \$low", "high", "stream: no recurrent structure"]
     assert "relative" not in sctwa.pl.ddga_landscape(reloaded, kind="cycle").get_ylabel()
+
+
+def test_an_even_ring_has_no_checkpoint():
+    for seed in range(4):
+        adata = sctwa.datasets.simulate(sctwa.systems.supercritical_hopf(mu=0.5), 400, rng=seed)
+        sctwa.tl.ddga_landscape(adata)
+        assert "checkpoint" not in set(adata.uns["landscape"]["features"]["kind"])

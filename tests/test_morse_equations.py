@@ -232,3 +232,16 @@ def test_results_survive_a_file_and_plot_from_it(system, tmp_path):
     figure = sctwa.pl.morse_graph(reloaded).figure
     figure.savefig(tmp_path / "a.png")
     assert len(figure.axes[1].lines) == len(adata.uns["morse_graph"]["nodes"])
+
+
+@pytest.mark.parametrize(
+    ("equations", "bounds", "tau"),
+    [
+        ({"x": "1 - 4*x + x**2*y", "y": "3*x - x**2*y"}, {"x": (0, 5), "y": (0, 6)}, None),
+        ({"x": "1 - 4*x + x**2*y", "y": "3*x - x**2*y"}, {"x": (0, 5), "y": (0, 6)}, 64),
+        ({"x": "x - x**3/3 - y + 0.5", "y": "0.01*(x + 0.7 - 0.8*y)"}, {"x": (-3, 3), "y": (-2, 3)}, None),
+    ],
+)
+def test_a_long_step_does_not_hide_the_repeller(equations, bounds, tau):
+    nodes = sctwa.model.morse_graph(sctwa.System(equations, bounds=bounds), tau=tau).uns["morse_graph"]["nodes"]
+    assert nodes[["stability", "shape"]].to_numpy().tolist() == [["repeller", "point"], ["attractor", "cycle"]]

@@ -89,10 +89,10 @@ def run(steps: np.ndarray, r: np.ndarray) -> None:
         elif operation == ABS:
             for i in range(lanes):
                 r[out, i] = abs(r[a, i])
-        elif operation == FIXED_POWER and 1 <= r[b, 0] <= 12 and r[b, 0] == int(r[b, 0]):
+        elif operation == FIXED_POWER and 2 <= r[b, 0] <= 12 and r[b, 0] == int(r[b, 0]):
             for i in range(lanes):
-                r[out, i] = r[a, i]
-            for _ in range(int(r[b, 0]) - 1):
+                r[out, i] = r[a, i] * r[a, i]
+            for _ in range(int(r[b, 0]) - 2):
                 for i in range(lanes):
                     r[out, i] *= r[a, i]
         else:

@@ -8,13 +8,18 @@ from sctwa._names import number_names
 
 COLUMNS = ["kind", "attractor", "phase", "x", "y", "potential", "barrier_height"]
 LEAST_PROMINENCE, LEAST_SHARE = 0.05, 0.08  # of a checkpoint; the share is of the range along the cycle
+SAMPLING = 4.0  # over the root of the number of cells: more than the ripple that chance puts on an even ring
 
 
-def along_cycle(name: str, phases: np.ndarray, places: np.ndarray, potential: np.ndarray) -> list[tuple]:
-    """Rows in the order of the flow. A basin and the checkpoint after it both carry the height between them."""
+def along_cycle(name: str, phases: np.ndarray, places: np.ndarray, potential: np.ndarray, cells: float) -> list[tuple]:
+    """Rows in the order of the flow. A basin and the checkpoint after it both carry the height between them.
+
+    `cells` is how many the potential was fitted to, or infinity.
+    """
+    least = max(LEAST_PROMINENCE, LEAST_SHARE * np.ptp(potential), SAMPLING / cells**0.5)
     deepest = potential.argmin()
     order = np.append(np.roll(np.arange(len(potential)), -deepest), deepest)
-    checkpoints = find_peaks(potential[order], prominence=max(LEAST_PROMINENCE, LEAST_SHARE * np.ptp(potential)))[0]
+    checkpoints = find_peaks(potential[order], prominence=least)[0]
     rows = []
     for start, checkpoint in zip([0, *checkpoints], checkpoints, strict=False):
         basin = start + potential[order[start:checkpoint]].argmin()

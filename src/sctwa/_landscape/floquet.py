@@ -45,7 +45,7 @@ def _phase_gradients(steps: np.ndarray, velocities: np.ndarray, last: np.ndarray
 
 def solve_floquet(cycle: Cycle, diffusion: np.ndarray) -> Floquet | None:
     """None if the cycle does not attract from every side."""
-    steps, added = propagate(cycle, diffusion)
+    steps, added = map(np.ascontiguousarray, propagate(cycle, diffusion))
     ahead, d = np.roll(unit(cycle.velocities), -1, axis=0), len(diffusion)
     # An offset along the flow stays along it, so it can be dropped after every step.
     projections = np.eye(d) - outer(ahead, ahead)

@@ -23,12 +23,14 @@ def describe(
     barriers: np.ndarray,
     routes: Sequence[np.ndarray],
     potential_at: Callable[[np.ndarray], np.ndarray],
+    cells: Sequence[float] | None = None,
 ) -> dict[str, Any]:
     """The attractors, and the features of their `routes` on the plane. `barriers` are the ways out of them."""
     names, rows, profiles = names_of(components), [], []
-    for name, one, barrier, places in zip(names, components, barriers, routes, strict=True):
+    counts = cells or [np.inf] * len(names)
+    for name, one, barrier, places, count in zip(names, components, barriers, routes, counts, strict=True):
         potential = potential_at(places)
-        found = along_cycle(name, one.cycle.phases, places, potential) if one.is_cycle else []
+        found = along_cycle(name, one.cycle.phases, places, potential, count) if one.is_cycle else []
         deepest = potential.argmin()
         rows += found or [("basin", name, np.nan, *places[deepest], potential[deepest], barrier)]
         phases = one.cycle.phases if one.is_cycle else np.nan

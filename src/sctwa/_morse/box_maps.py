@@ -26,7 +26,7 @@ class BoxMap(Protocol):
         """A `scouting` image, on a coarse grid, is to hold the images of the box's parts on finer ones."""
 
     def drifts(self, grid: Grid, boxes: np.ndarray, margin: float) -> np.ndarray:
-        """For each box and axis, +1 or −1 if all of the box moves that way, by `margin` times the moves' range."""
+        """For each box and measure of motion, ±1 if all of the box moves that way, by `margin` times their range."""
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -103,12 +103,12 @@ class EnclosedMap:
 @njit(cache=True, nogil=True)
 def _hulls(values: np.ndarray, corners: np.ndarray) -> np.ndarray:
     bounds = np.empty((len(corners), 2, values.shape[1]))
-    for i in range(len(corners)):
-        for k in range(values.shape[1]):
+    for k in range(values.shape[1]):
+        for i in range(len(corners)):
             low, high, total = np.inf, -np.inf, 0.0
-            for corner in range(corners.shape[1]):
-                value = values[corners[i, corner], k]
-                low, high, total = min(low, value), max(high, value), total + value
+            for corner in range(0, corners.shape[1], 2):
+                a, b = values[np.uintp(corners[i, corner]), k], values[np.uintp(corners[i, corner + 1]), k]
+                low, high, total = min(low, min(a, b)), max(high, max(a, b)), total + (a + b)
             bounds[i, 0, k], bounds[i, 1, k] = (np.nan, np.nan) if np.isnan(total) else (low, high)
     return bounds
 
@@ -117,11 +117,13 @@ def hull_images(
     grid: Grid, ends: np.ndarray, corners: np.ndarray, margins: np.ndarray | None = None, error: float = 0.0
 ) -> Images:
     """The images of boxes whose `corners` go to these `ends`, each widened by its margin."""
-    bounds, images = _hulls(ends, corners), Images.empty(len(corners), len(grid.shape))
-    if margins is not None:
-        bounds[:, 0] -= margins
-        bounds[:, 1] += margins
-    _cover(bounds, *images, _frame(grid), grid.shape, error)
+    images, frame = Images.empty(len(corners), len(grid.shape)), _frame(grid)
+    for block in (slice(start, start + BLOCK) for start in range(0, len(corners), BLOCK)):
+        bounds = _hulls(ends, corners[block])
+        if margins is not None:
+            bounds[:, 0] -= margins[block]
+            bounds[:, 1] += margins[block]
+        _cover(bounds, images.rectangles[block], images.status[block], frame, grid.shape, error)
     return images
 
 
@@ -134,7 +136,13 @@ class SampledMap:
 
     advance: Callable[[np.ndarray, Grid], np.ndarray]
     error: float = 0.0  # of `advance`, in boxes
+    field: Callable[[np.ndarray], np.ndarray] | None = None  # of a flow
+    fixed: np.ndarray | None = None  # states that stay where they are, whatever the corners round them do
     fewest_boxes = 2**15
+
+    def _holding(self, grid: Grid, boxes: np.ndarray) -> np.ndarray:
+        """The places of the boxes with a fixed state."""
+        return boxes[:0] if self.fixed is None else np.flatnonzero(np.isin(boxes, grid.locate(self.fixed)))
 
     def images(self, grid: Grid, boxes: np.ndarray, *, scouting: bool = False) -> Images:
         parts = []
@@ -144,10 +152,19 @@ class SampledMap:
             # Between its corners a coarse box may bulge, the more the more it is stretched.
             margins = 0.25 * (np.ptp(_hulls(ends, corners.of_boxes), axis=1) + grid.step) if scouting else None
             parts.append(hull_images(grid, ends, corners.of_boxes, margins, self.error))
-        return parts[0] if len(parts) == 1 else Images(*map(np.concatenate, zip(*parts, strict=True)))
+        images = parts[0] if len(parts) == 1 else Images(*map(np.concatenate, zip(*parts, strict=True)))
+        if len(held := self._holding(grid, boxes)):
+            held = held[images.status[held] < NOT_FINITE]
+            own, (first, last) = grid.indices(boxes[held]), images.rectangles[held].swapaxes(0, 1)
+            images.rectangles[held] = np.stack([np.minimum(first, own), np.maximum(last, own)], axis=1)
+            images.status[held] = np.minimum(images.status[held], PARTLY_OUT)
+        return images
 
     def drifts(self, grid: Grid, boxes: np.ndarray, margin: float) -> np.ndarray:
         corners = grid.corners(boxes)
         states = corners.states()
-        low, high = _hulls(self.advance(states, grid) - states, corners.of_boxes).swapaxes(0, 1)
+        held = self._holding(grid, boxes)
+        moves = [self.advance(states, grid) - states, *([self.field(states)] if self.field else [])]
+        low, high = _hulls(np.hstack(moves), corners.of_boxes).swapaxes(0, 1)
+        low[held], high[held] = 0, 0
         return (low > margin * (high - low)).astype(np.int8) - (high < margin * (low - high))

@@ -11,7 +11,7 @@ from sctwa._morse.conley.index import Index, conley_index
 from sctwa._morse.decomposition import ESCAPED, UNDECIDED, Decomposition, decompose
 from sctwa._morse.description import Describer, Description, Motion
 from sctwa._morse.grid import Grid
-from sctwa._morse.horizon import ERROR, choose_horizon
+from sctwa._morse.horizon import ERROR, choose_horizon, hidden_zeros
 from sctwa._morse.limits import checked_shape
 from sctwa.systems import System
 
@@ -65,13 +65,14 @@ class Problem:
         if system.kind == "flow":
             with np.errstate(all="ignore"):
                 horizon = choose_horizon(dynamics, grid.shape, tau)
+                fixed = hidden_zeros(horizon, grid.shape)
             motion = Motion(
                 dynamics.field,
                 horizon.advance,
                 lambda states, times: horizon.paths(states, grid, times, 1e-3)[0],
                 discrete=False,
             )
-            return cls(grid, SampledMap(horizon.advance, ERROR), motion, horizon.tau)
+            return cls(grid, SampledMap(horizon.advance, ERROR, dynamics.field, fixed), motion, horizon.tau)
         motion = _map_motion(dynamics)
         box_map = SampledMap(motion.advance) if dynamics.tape is None else EnclosedMap(dynamics.tape, ranges)
         return cls(grid, box_map, motion, np.nan)

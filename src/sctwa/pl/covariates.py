@@ -48,16 +48,16 @@ def _draw_samples(ax: Axes, x: np.ndarray, y: np.ndarray, samples: pd.DataFrame,
 def _along_one(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str]) -> None:
     samples, values, transitions = result["samples"], result["covariates"][:, 0], result["transitions"]
     _fit_scale(ax, "x", values)
-    _draw_samples(ax, values, samples["p_cycle"].to_numpy(), samples, palette)
+    # Conditions that agree would hide each other, so each is drawn a little nearer the middle.
+    inset = 0.03 * np.minimum(pd.factorize(samples["condition"])[0], 5) if "condition" in samples else 0
+    _draw_samples(ax, values, inset + (1 - 2 * inset) * samples["p_cycle"].to_numpy(), samples, palette)
     for k, row in enumerate(transitions.to_dict("records")):
         ax.axvspan(row["low"], row["high"], color="0.5", alpha=0.15, lw=0, label=None if k else "95% interval")
         ax.axvline(row["position"], color="0.2", linewidth=1)
-        side = "left" if np.mean(values < row["position"]) < 0.6 else "right"
-        text = (
-            f" {literal(row.get('condition', ''))} {row['before']} → {row['after']} at {row['position']:.3g} ".replace(
-                "  ", " "
-            )
-        )
+        first, here, last = ax.xaxis.get_transform().transform([values.min(), row["position"], values.max()])
+        side = "left" if here - first < 0.6 * (last - first) else "right"
+        whose = f"{literal(row['condition'])}: " if "condition" in row else ""
+        text = f" {whose}{row['before']} → {row['after']} at {row['position']:.3g} "
         ax.text(row["position"], 0.55 - 0.07 * k, text, fontsize=8, ha=side, transform=ax.get_xaxis_transform())
     height = "probability that the sample cycles" if result["params"]["groupby"] else "cycling, in bins of cells"
     ax.set(xlabel=literal(result["params"]["along"][0]), ylabel=height, ylim=(-0.05, 1.05))

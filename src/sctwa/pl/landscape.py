@@ -30,9 +30,14 @@ class _Panel:
     cells: np.ndarray
 
 
-def _panels(adata: Any, result: Mapping[str, Any], groups: Sequence[str] | str | None) -> list[_Panel]:
+def _panels(
+    container: Container, result: Mapping[str, Any], groups: Sequence[str] | str | None, key: str
+) -> list[_Panel]:
+    adata = container.adata
     where = position_key(adata, result["params"]["basis"]) if "basis" in result["params"] else None
     cells = np.empty((0, 2)) if where is None else coordinates(adata, where) @ result["loadings"]
+    if len(cells) and (potential := adata.obs.get(f"{key}_potential")) is not None:
+        cells[potential.isna()] = np.nan  # they were masked
     features, profile = result["features"], result["profile"]
     if "groups" not in result:
         if groups is not None:
@@ -42,9 +47,8 @@ def _panels(adata: Any, result: Mapping[str, Any], groups: Sequence[str] | str |
     names = list(table.index) if groups is None else [str(name) for name in np.atleast_1d(np.array(groups, object))]
     if unknown := [name for name in names if name not in table.index]:
         raise ValueError(f"There are no groups {unknown}. Choose from {list(table.index)}.")
-    labels = (
-        adata.obs[column].astype(str).to_numpy() if column in adata.obs and len(cells) else np.full(len(cells), None)
-    )
+    is_known = len(cells) and any(column in one.obs for one in (adata, container.data))
+    labels = np.asarray(container.groups(column), object) if is_known else np.full(len(cells), None)
     return [
         _Panel(
             literal(name) + ("" if status == "fitted" else f": {status}"),
@@ -66,20 +70,9 @@ def _mark(ax: Axes, features: pd.DataFrame, columns: list[str]) -> None:
 
 
 def _draw_contours(ax: Axes, x: np.ndarray, y: np.ndarray, panel: _Panel, scale: Normalize, longest: float) -> None:
-    levels, cells = (
-        np.linspace(scale.vmin or 0, scale.vmax or 1, 17),
-        panel.cells[:: len(panel.cells) // MOST_DRAWN + 1],
-    )
-    ax.scatter(
-        cells[:, 0],
-        cells[:, 1],
-        s=2,
-        color="0.35",
-        alpha=0.35,
-        lw=0,
-        zorder=2,
-        rasterized=True,
-    )
+    levels = np.linspace(scale.vmin or 0, scale.vmax or 1, 17)
+    across, up = panel.cells[:: len(panel.cells) // MOST_DRAWN + 1].T
+    ax.scatter(across, up, s=2, color="0.35", alpha=0.35, lw=0, zorder=2, rasterized=True)
     ax.set(xlim=x[[0, -1]], ylim=y[[0, -1]])
     if np.isnan(panel.potential).all():
         return
@@ -121,6 +114,7 @@ def _draw_surface(ax: Any, x: np.ndarray, y: np.ndarray, panel: _Panel, scale: N
     ax.set_box_aspect((1, 1, 0.25))  # flat and seen from high up, or the walls would hide the valley
     ax.view_init(62, -65)
     ax.locator_params(nbins=3)
+    ax.set_zticks([])  # the colour bar has the heights
 
 
 def _draw_along_cycles(ax: Axes, panels: list[_Panel]) -> None:
@@ -183,11 +177,11 @@ def ddga_landscape(
     -------
     The axes, or an array of them if there are several panels.
     """
-    cells = Container.of(adata, mod, key=key).adata
-    result = read_result(cells, key, "ddga_landscape")
+    container = Container.of(adata, mod, key=key)
+    result = read_result(container.adata, key, "ddga_landscape")
     if kind not in ("contour", "surface", "cycle") or not depth > 0:
         raise ValueError(f"kind must be 'contour', 'surface' or 'cycle', and depth positive; not {kind!r} and {depth}.")
-    panels, x, y = _panels(cells, result, groups), result["x"], result["y"]
+    panels, x, y = _panels(container, result, groups, key), result["x"], result["y"]
     height = "potential, −log density" + (" (relative units)" if result["relative"] else "")
     shares = (f" ({share:.0%})" if np.isfinite(share) else "" for share in result["variance_shares"])
     labels = [literal(name) + share for name, share in zip(result["axes"], shares, strict=True)]
@@ -214,9 +208,10 @@ def ddga_landscape(
             [noise, *(np.linalg.norm(one.flux / [np.ptp(x), np.ptp(y)], axis=2).max() for one in panels)]
         )
         for axes, panel in zip(shown, panels, strict=True):
-            _draw_surface(axes, x, y, panel, scale) if kind == "surface" else _draw_contours(
-                axes, x, y, panel, scale, longest
-            )
+            if kind == "surface":
+                _draw_surface(axes, x, y, panel, scale)
+            else:
+                _draw_contours(axes, x, y, panel, scale, longest)
             axes.set(xlabel=labels[0], ylabel=labels[1], title=panel.title)
         shown[0].figure.colorbar(
             plt.cm.ScalarMappable(scale, "viridis"),
@@ -225,6 +220,7 @@ def ddga_landscape(
             shrink=0.8,
             pad=0.08 if kind == "surface" else 0.03,
         )
-    if shown[0].get_legend_handles_labels()[0]:
-        shown[0].legend(fontsize=8, framealpha=0.7, loc="upper right" if kind == "surface" else "best")
+    fullest = max(shown, key=lambda axes: len(axes.get_legend_handles_labels()[0]))
+    if fullest.get_legend_handles_labels()[0]:
+        fullest.legend(fontsize=8, framealpha=0.7, loc="upper right" if kind == "surface" else "best")
     return shown[0] if len(shown) == 1 else shown

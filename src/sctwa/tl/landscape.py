@@ -65,9 +65,10 @@ def _read_group(
         for fit in population.fits
     ]
     components, routes = [fit.component for fit in fits], [fit.states_on(loadings) for fit in fits]
-    entry = describe(components, population.weights, np.full(len(fits), np.nan), routes, partial(potential_at, shadow))
+    counts, barriers = [len(fit.site.cells) for fit in fits], np.full(len(fits), np.nan)
+    entry = describe(components, population.weights, barriers, routes, partial(potential_at, shadow), counts)
     entry["attractors"]["diffusion"] = [one.diffusion[0, 0] for one in components]
-    entry["attractors"]["n_cells"] = [len(fit.site.cells) for fit in fits]
+    entry["attractors"]["n_cells"] = counts
     entry["attractors"]["pull_measured"] = [fit.pulls for fit in fits]
     rates = [one.mixture.entropy_production(one.diffusion) for one in components]
     entry |= {
