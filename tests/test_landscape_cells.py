@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from helpers import agreement, cells, ring
 from landscapes import REPRESSILATOR
-from noisy_cells import diffusing_cells
+from noisy_cells import as_anndata, diffusing_cells
 
 import sctwa
 from sctwa import systems
@@ -110,3 +110,29 @@ def test_an_even_ring_has_no_checkpoint():
         adata = sctwa.datasets.simulate(sctwa.systems.supercritical_hopf(mu=0.5), 400, rng=seed)
         sctwa.tl.ddga_landscape(adata)
         assert "checkpoint" not in set(adata.uns["landscape"]["features"]["kind"])
+
+
+def snapshot(system, starts, diffusion, latest, rng):
+    """Cells that have each diffused for a time of their own, so that they are not at a steady state."""
+    states, stops = starts.copy(), rng.uniform(0, latest, len(starts))
+    for time in np.arange(0, latest, 0.02):
+        kicks = np.sqrt(0.04 * diffusion) * rng.standard_normal(states.shape)
+        states += (stops > time)[:, None] * (0.02 * system(states) + kicks)
+    return as_anndata(states, system(states) + 0.05 * rng.standard_normal(states.shape))
+
+
+def test_wells_that_cells_are_still_filling():
+    rng = np.random.default_rng(0)
+    adata = snapshot(sctwa.systems.toggle_switch(), 0.1 * rng.random((1000, 2)), 0.005, 15, rng)
+    sctwa.tl.ddga_landscape(adata)
+    places = adata.uns["landscape"]["features"][["x", "y"]].sort_values("x")
+    np.testing.assert_allclose(places, [[0.382, 2.618], [2.618, 0.382]], atol=0.15)
+
+
+def test_a_resting_state_within_a_loop():
+    rng = np.random.default_rng(0)
+    adata = snapshot(sctwa.systems.subcritical_hopf(mu=-0.15), rng.uniform(-0.8, 0.8, (2000, 2)), 0.0015, 40, rng)
+    sctwa.tl.ddga_landscape(adata)
+    sctwa.tl.morse_graph(adata)
+    assert list(adata.uns["landscape"]["attractors"]["shape"]) == ["cycle", "point"]
+    assert sorted(adata.uns["morse_graph"]["nodes"].query("stability == 'attractor'")["shape"]) == ["cycle", "point"]

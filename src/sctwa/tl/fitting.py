@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from sctwa._anndata.cells import Cells
-from sctwa._fields.cloud import Cloud
+from sctwa._fields.cloud import Cloud, squared_lengths
 from sctwa._fields.compiling import one_blas_thread
 from sctwa._fields.fitted.features import fixed_points, has_faint_linear_flow
 from sctwa._fields.fitted.field import Part, fit_field
@@ -16,11 +16,12 @@ from sctwa._fields.latest import Latest, fingerprint
 from sctwa._morse.cells.analysis import IslandGraph, aimless_island, analyse_island
 from sctwa._morse.cells.terrain import Terrain
 from sctwa._regime.classifier import Classifier
-from sctwa._regime.labels import FEWEST_CELLS, UNDETERMINED
+from sctwa._regime.labels import FEWEST_CELLS, POINT, UNDETERMINED
 from sctwa._regime.runtime import sparing_a_core
 from sctwa.tl.analysing import analyse
 
 MOSTLY = 0.8
+EYE = 0.4  # of a loop's radius
 
 
 class Field:
@@ -33,24 +34,41 @@ class Field:
         self._graphs: dict[Hashable, IslandGraph] = {}
         _ = self.terrain(self.parts[0]).ends  # while the network is still at work
 
-    def graph(self, part: Part, loops: list[np.ndarray]) -> IslandGraph:
-        if (key := (part, fingerprint(*loops))) not in self._graphs:
-            self._graphs[key] = analyse_island(part.island, self.terrain(part), loops, np.random.default_rng(self.seed))
+    def graph(self, part: Part, loops: list[np.ndarray], eyes: list[np.ndarray]) -> IslandGraph:
+        if (key := (part, fingerprint(*loops), fingerprint(*eyes))) not in self._graphs:
+            rng = np.random.default_rng(self.seed)
+            self._graphs[key] = analyse_island(part.island, self.terrain(part), loops, eyes, rng)
         return self._graphs[key]
 
 
 _FIELD: Latest[Field] = Latest()
 
 
+def _lying_on(part: Part, regions: list[np.ndarray]) -> list[np.ndarray]:
+    """The landmarks of the regions that lie mostly on this island."""
+    found = (part.landmarks_of(region) for region in regions if 2 * region[part.cells].sum() > region.sum())
+    return [landmarks for landmarks in found if len(landmarks)]
+
+
+def _is_within(positions: np.ndarray, region: np.ndarray, loop: np.ndarray) -> bool:
+    inner, outer = (positions[np.flatnonzero(cells)[:: cells.sum() // 2000 + 1]] for cells in (region, loop))
+    spreads = [np.median(squared_lengths(own - outer.mean(axis=0))) for own in (inner, outer)]
+    return bool(spreads[0] < EYE**2 * spreads[1])
+
+
 @dataclass(frozen=True)
 class Fitted:
-    """`cloud` holds the object's `rows`. Each of the `loops` says which of those cells are on it."""
+    """`cloud` holds the object's `rows`. Each of the `loops` says which of those cells are on it.
+
+    Likewise each of the `eyes`, which is a resting population within a loop.
+    """
 
     n_obs: int
     rows: np.ndarray
     cloud: Cloud
     field: Field
     loops: list[np.ndarray]
+    eyes: list[np.ndarray]
     regimes: np.ndarray
     angles: np.ndarray  # round the loops
 
@@ -63,11 +81,9 @@ class Fitted:
         return bool(np.mean(self.regimes[part.cells] == UNDETERMINED) < MOSTLY) or has_faint_linear_flow(part.island)
 
     def graph_of(self, part: Part) -> IslandGraph:
-        """With the loops that lie mostly on this island."""
         if not self.flows_on(part):
             return aimless_island(part.island, self.field.terrain(part))
-        found = (part.landmarks_of(loop) for loop in self.loops if 2 * loop[part.cells].sum() > loop.sum())
-        return self.field.graph(part, [landmarks for landmarks in found if len(landmarks)])
+        return self.field.graph(part, _lying_on(part, self.loops), _lying_on(part, self.eyes))
 
     def per_cell(self, values: np.ndarray) -> np.ndarray:
         if len(self.rows) == self.n_obs:
@@ -92,5 +108,7 @@ def fit_cells(cells: Cells, device: str, seed: int) -> Fitted:
         field = beside.submit(_FIELD.get, (cloud.fingerprint, seed), lambda: Field(cloud, seed))
         analysis = analyse(cells, None, Classifier(None, device)).analysis
     loops = [analysis.group == k for k, finding in enumerate(analysis.findings) if finding.loop is not None]
+    resting = (analysis.group == k for k, finding in enumerate(analysis.findings) if finding.regime == POINT)
+    eyes = [region for region in resting if any(_is_within(cloud.positions, region, loop) for loop in loops)]
     regimes = np.array([finding.regime for finding in analysis.findings])[analysis.group]
-    return Fitted(len(kept), np.flatnonzero(kept), cloud, field.result(), loops, regimes, analysis.phase)
+    return Fitted(len(kept), np.flatnonzero(kept), cloud, field.result(), loops, eyes, regimes, analysis.phase)

@@ -4,6 +4,7 @@ import numpy as np
 
 from sctwa._fields.cloud import squared_lengths
 from sctwa._fields.fitted.field import Part
+from sctwa._fields.fitted.island import Island
 from sctwa._landscape.cells.population import LoopSite, PointSite
 from sctwa._regime.labels import FEWEST_CELLS, TRANSIENT
 from sctwa.tl.fitting import Fitted
@@ -12,14 +13,14 @@ LOPSIDED = 1.3  # standard deviations between a point and the mean of its cells
 
 
 def _gathered(offsets: np.ndarray, resting: np.ndarray) -> np.ndarray:
-    """The `resting` cells, or else the nearest fifth, if they lie round the point and not to one side of it."""
-    nearest = np.argsort(squared_lengths(offsets))[: max(FEWEST_CELLS, len(offsets) // 5)]
-    for chosen in (np.flatnonzero(resting), nearest):
+    """The `resting` cells, or else as many of the nearest as lie round the point and not to one side of it."""
+    nearest = np.argsort(squared_lengths(offsets))
+    for chosen in (np.flatnonzero(resting), *(nearest[: len(nearest) // part] for part in (5, 10, 20, 40))):
         if len(chosen) >= FEWEST_CELLS:
             mean = offsets[chosen].mean(axis=0)
             if mean @ np.linalg.pinv(np.cov(offsets[chosen].T)) @ mean < LOPSIDED**2:
                 return chosen
-    return nearest[:0]
+    return nearest[:FEWEST_CELLS]
 
 
 def _point_sites(fitted: Fitted, part: Part) -> list[PointSite]:
@@ -40,16 +41,33 @@ def _point_sites(fitted: Fitted, part: Part) -> list[PointSite]:
         if attractor.shape != "cycle" and is_there and len(basin) >= FEWEST_CELLS:
             centre, jacobian = point.place @ island.inverse @ island.axes, island.unstretched(point.jacobian)
             offsets = (fitted.cloud.positions @ island.axes)[basin] - island.origin @ island.axes - centre
-            if len(resting := basin[_gathered(offsets, fitted.regimes[basin] != TRANSIENT)]):
-                sites.append(PointSite(island.origin, island.axes, resting, len(resting), centre, jacobian))
+            resting = basin[_gathered(offsets, fitted.regimes[basin] != TRANSIENT)]
+            sites.append(PointSite(island.origin, island.axes, resting, len(resting), centre, jacobian))
     return sites
+
+
+def _eye_site(fitted: Fitted, cells: np.ndarray) -> list[PointSite]:
+    """Its pull may be too faint for the local fits, so it is regressed on all its cells."""
+    island, own = _home(fitted, cells), fitted.cloud[cells]
+    places = (own.positions - island.origin) @ island.axes
+    centre = np.median(places, axis=0)
+    jacobian = np.linalg.lstsq(places - centre, own.velocities @ island.axes, rcond=None)[0].T
+    is_stable = np.linalg.eigvals(jacobian).real.max() < 0
+    return [PointSite(island.origin, island.axes, cells, len(cells), centre, jacobian)] if is_stable else []
+
+
+def _home(fitted: Fitted, cells: np.ndarray) -> Island:
+    return max(fitted.parts, key=lambda part: np.isin(cells[:500], part.cells).sum()).island
 
 
 def find_sites(fitted: Fitted) -> list[LoopSite | PointSite]:
     """Loops first, and the largest first. Each weighs as many cells as are there."""
     sites: list[LoopSite | PointSite] = []
     for cells in map(np.flatnonzero, fitted.loops):
-        island = max(fitted.parts, key=lambda part: np.isin(cells[:500], part.cells).sum()).island
+        island = _home(fitted, cells)
         sites.append(LoopSite(island.origin, island.axes, cells, len(cells), fitted.angles[cells]))
     sites += [site for part in fitted.parts if fitted.flows_on(part) for site in _point_sites(fitted, part)]
+    for eye in fitted.eyes:
+        if not any(isinstance(site, PointSite) and eye[site.cells].any() for site in sites):
+            sites += _eye_site(fitted, np.flatnonzero(eye))
     return sorted(sites, key=lambda site: (isinstance(site, PointSite), -site.weight))

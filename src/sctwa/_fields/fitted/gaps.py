@@ -9,7 +9,8 @@ from sctwa._fields.cloud import Cloud, split_by, squared_lengths, unit
 
 FEWEST_ON_ISLAND = 15
 SPACING_NEIGHBOUR, LINKS = 5, 40
-MOST_NEARER, STONES = 14, 6
+LINKED, LONGEST_GAP = 0.75, 3  # in the sum of two landmarks' reaches
+MOST_NEARER, STONES = 14, 4
 LEAST_COSINE = 0.5
 
 
@@ -30,7 +31,7 @@ def find_islands(positions: np.ndarray, members: np.ndarray | None = None) -> li
     own, n = positions[members], len(members)
     distances, neighbours = KDTree(own).query(own, np.arange(min(n, LINKS)) + 1)
     reach = reaches(own, distances)
-    first, column = np.nonzero(distances <= 0.75 * (reach[:, None] + reach[neighbours]))
+    first, column = np.nonzero(distances <= LINKED * (reach[:, None] + reach[neighbours]))
     links = csr_array((np.ones(len(first), bool), (first, neighbours[first, column])), shape=(n, n))
     pieces = [
         piece
@@ -43,21 +44,23 @@ def find_islands(positions: np.ndarray, members: np.ndarray | None = None) -> li
 
 
 def stepping_stones(cloud: Cloud, islands: list[np.ndarray]) -> np.ndarray:
-    """Places across each gap that chance may have left in a sparse stream.
+    """Places across each gap between islands or strays that chance may have left in a sparse stream.
 
     The flow runs over such a gap, and at one of its ends few landmarks are nearer than the other end is.
     """
-    members = np.concatenate(islands)
-    home, own = np.repeat(np.arange(len(islands)), [len(one) for one in islands]), cloud[members]
-    distances, around = KDTree(own.positions).query(own.positions, MOST_NEARER + 1)
-    first, column = np.nonzero(home[:, None] != home[around])
-    second, headings = around[first, column], unit(unit(own.velocities)[around[:, :4]].sum(axis=1))
-    ways = own.positions[second] - own.positions[first]
-    here, there = (np.sum(unit(ways) * headings[end], axis=1) for end in (first, second))
-    crossed = np.flatnonzero((np.minimum(abs(here), abs(there)) > LEAST_COSINE) & (here * there > 0))
-    crossed = crossed[np.argsort(distances[first, column][crossed], kind="stable")]
-    shortest = crossed[
-        np.unique(np.sort([home[first], home[second]], axis=0)[:, crossed], axis=1, return_index=True)[1]
-    ]
+    distances, around = KDTree(cloud.positions).query(cloud.positions, MOST_NEARER + 1)
+    reach, headings = reaches(cloud.positions, distances), unit(unit(cloud.velocities)[around[:, :4]].sum(axis=1))
+    ways = cloud.positions[around] - cloud.positions[:, None]
+    here, there = (np.sum(ways * ends, axis=2) for ends in (headings[:, None], headings[around]))
+    lengths, gaps = distances / (reach[:, None] + reach[around] + 1e-300), []
+    for side in (1, -1):  # downstream and upstream
+        along = (np.minimum(side * here, side * there) > LEAST_COSINE * distances) & (lengths < LONGEST_GAP)
+        column = along.argmax(axis=1)
+        ends = np.flatnonzero(along.any(axis=1) & (lengths[np.arange(len(cloud)), column] > LINKED))
+        gaps.append(np.column_stack([ends, around[ends, column[ends]]])[:, ::side])
+    pairs, piece = np.unique(np.vstack(gaps), axis=0), np.arange(len(cloud))
+    for members in islands:
+        piece[members] = members[0]
+    starts, ends = cloud.positions[pairs[piece[pairs[:, 0]] != piece[pairs[:, 1]]].T]
     shares = np.linspace(0, 1, STONES + 2)[1:-1, None, None]
-    return (own.positions[first[shortest]] + shares * ways[shortest]).reshape(-1, cloud.dimensions)
+    return (starts + shares * (ends - starts)).reshape(-1, cloud.dimensions)

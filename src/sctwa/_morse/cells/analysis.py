@@ -41,6 +41,8 @@ def _index(terrain: Terrain, graph: BoxGraph, places: np.ndarray) -> Index | Non
 def _shape(terrain: Terrain, candidate: Candidate) -> str:
     if candidate.is_cycle:
         return "cycle"
+    if candidate.is_eye:
+        return "point"
     lengths = 4 * np.sqrt(
         np.linalg.eigvalsh(np.cov(terrain.grid.centres(terrain.boxes[candidate.places]).T, ddof=0)) + 0.1
     )
@@ -83,12 +85,14 @@ def aimless_island(island: Island, terrain: Terrain) -> IslandGraph:
     return IslandGraph(terrain, [description], [None], nothing[0], nothing, labels, np.ones((len(labels), 1)))
 
 
-def analyse_island(island: Island, terrain: Terrain, loops: list[np.ndarray], rng: np.random.Generator) -> IslandGraph:
-    """`loops` holds the landmarks of each group of cells that are known to cycle."""
+def analyse_island(
+    island: Island, terrain: Terrain, loops: list[np.ndarray], eyes: list[np.ndarray], rng: np.random.Generator
+) -> IslandGraph:
+    """`loops` holds the landmarks of each group of cells that are known to cycle, and `eyes` to rest within a loop."""
     graph, n = terrain.graph(0), len(terrain.boxes)
     homes = terrain.nearest(terrain.states_of(island.landmarks.cloud.positions))
     cells = np.bincount(homes, island.landmarks.counts, n)
-    candidates = find_candidates(terrain, graph, [homes[members] for members in loops])
+    candidates = find_candidates(terrain, graph, [homes[own] for own in loops], [homes[own] for own in eyes])
     walk = Walk(terrain, labels_of(candidates, n), rng)
     attractors = choose_attractors(candidates, terrain, walk, cells)
     fates = walk.first_met(attractors) + 1e-12
@@ -113,6 +117,6 @@ def analyse_island(island: Island, terrain: Terrain, loops: list[np.ndarray], rn
     labels = labels_of(sets, n)
     for k, shares in enumerate(fates[homes].T, passing):
         _with_members(labels, k, terrain, homes, max(FEWEST_MEMBERS, int(0.03 * shares.sum())))
-    supports = [one.recurs if k < passing or one.is_cycle else one.attracts for k, one in enumerate(sets)]
+    supports = [one.recurs if k < passing or one.is_known else one.attracts for k, one in enumerate(sets)]
     chances = _downstream(np.array([one.mean(visits, cells) for one in sets]), passing)
     return IslandGraph(terrain, descriptions, indices, np.array(supports), chances, labels, fates)

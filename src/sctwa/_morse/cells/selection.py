@@ -19,8 +19,14 @@ MOST_CANDIDATES = 100
 class Candidate:
     places: np.ndarray
     is_cycle: bool
+    is_eye: bool = False
     recurs: float = 0.0  # the share of refits that have a recurrent set there
     attracts: float = 0.0  # and a closed one
+
+    @property
+    def is_known(self) -> bool:
+        """From the cells' regimes. A rotation blurs the boxes too much for them to show that it attracts."""
+        return self.is_cycle or self.is_eye
 
     def mean(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Over its cells, given values and counts of cells by box."""
@@ -34,10 +40,18 @@ def labels_of(candidates: list[Candidate], count: int) -> np.ndarray:
     return labels
 
 
-def find_candidates(terrain: Terrain, graph: BoxGraph, loops: list[np.ndarray]) -> list[Candidate]:
-    """Each of the `loops`, the places of cells that cycle, grows into a set. The other sets are the graph's."""
+def find_candidates(
+    terrain: Terrain, graph: BoxGraph, loops: list[np.ndarray], eyes: list[np.ndarray]
+) -> list[Candidate]:
+    """The `loops` and `eyes`, as the places of their cells, grow into sets. The other sets are the graph's."""
     taken, candidates = np.zeros(len(terrain.boxes), bool), []
     recurrent = graph.components.recurrent
+    for places in eyes:
+        centres = terrain.grid.centres(terrain.boxes)
+        distances = np.linalg.norm(centres - np.median(centres[places], axis=0), axis=1)
+        if (own := ~taken & (distances <= np.median(distances[places]) + 1)).any():
+            candidates.append(Candidate(np.flatnonzero(own), is_cycle=False, is_eye=True))
+            taken |= distances <= np.quantile(distances[places], 0.98) + 1
     for places in loops:
         # A pool at the loop's side, where cells linger between rounds, belongs to it.
         radius = np.sqrt(terrain.grid.indices(terrain.boxes[places]).var(axis=0).sum())
@@ -76,14 +90,14 @@ def _same_front(terrain: Terrain, sets: list[Candidate]) -> np.ndarray:
 
 def choose_attractors(candidates: list[Candidate], terrain: Terrain, walk: Walk, cells: np.ndarray) -> list[int]:
     """Remove the weakest again and again, until all hold their cells and have a basin. `cells` counts them by box."""
-    closed = np.array([1.0 if one.is_cycle else one.attracts for one in candidates])
+    closed = np.array([1.0 if one.is_known else one.attracts for one in candidates])
     kept = np.flatnonzero(closed >= min(0.25, closed.max()))
     while len(kept) > 1:
         now, later = walk.prospects(list(kept), int(PATIENCE * terrain.length / STRIDE))
         sets, basins = [candidates[k] for k in kept], cells @ (now > 0.5)
         leaks = np.array([1 - one.mean(later[:, column], cells) for column, one in enumerate(sets)])
         faults = [
-            leaks / [MOST_LOOP_LEAK if one.is_cycle else MOST_LEAK for one in sets],
+            leaks / [np.inf if one.is_eye else MOST_LOOP_LEAK if one.is_cycle else MOST_LEAK for one in sets],
             max(FEWEST_CELLS, LEAST_SHARE * cells.sum()) / (basins + 1e-9) * (basins < basins.max()),
             1.02 * (closed[kept] < 0.5),
             1.01 * (_same_front(terrain, sets) & (basins[:, None] < basins)).any(axis=1),
