@@ -1,5 +1,7 @@
 """Data as users save it gives the result of clean data, in all four tools."""
 
+from importlib.metadata import version
+
 import anndata as ad
 import mudata
 import numpy as np
@@ -231,6 +233,18 @@ def test_files_as_found(data_folder):
     for tool in (*TOOLS, lambda data: sctwa.tl.bifurcation_boundary(data, "n_counts")):
         with pytest.raises(ValueError, match=r"No velocities.*compute_velocities"):
             tool(bare)
+
+
+@pytest.mark.xfail(
+    tuple(map(int, version("mudata").split(".")[:2])) >= (0, 4),
+    raises=TypeError,
+    reason="mudata 0.4 cannot read this file of 2020",
+)
+def test_modalities_without_velocities(data_folder):
+    mdata = mudata.read_h5mu(data_folder / "as_found/muon_2020_rna_atac.h5mu")
+    for tool in (*TOOLS, lambda data: sctwa.tl.bifurcation_boundary(data, "time")):
+        with pytest.raises(ValueError, match="None of the modalities"):
+            tool(mdata)
 
 
 def test_x_is_never_read():

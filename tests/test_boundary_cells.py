@@ -84,7 +84,8 @@ def test_conditions_survive_a_file_and_plot_from_it(tmp_path):
     )
     for along in (["ng/ml", "genotype"], ["ng/ml", "day"], "genotype"):
         table = transitions_of(adata, along)
-        adata.write(tmp_path / "a.h5ad")
+        # Newer anndata cannot write the user's own column with a slash, but our result must be writable.
+        ad.AnnData(obs=adata.obs.drop(columns="ng/ml"), uns=adata.uns).write(tmp_path / "a.h5ad")
         reloaded = ad.read_h5ad(tmp_path / "a.h5ad")
         assert reloaded.uns["bifurcation"]["transitions"].to_dict() == table.to_dict()
         sctwa.pl.bifurcation_boundary(reloaded).figure.savefig(tmp_path / "a.png")

@@ -131,7 +131,9 @@ def test_wells_that_cells_are_still_filling():
 
 def test_a_resting_state_within_a_loop():
     rng = np.random.default_rng(0)
-    adata = snapshot(sctwa.systems.subcritical_hopf(mu=-0.15), rng.uniform(-0.8, 0.8, (2000, 2)), 0.0015, 40, rng)
+    adata = snapshot(
+        sctwa.systems.subcritical_hopf(mu=-0.15, omega=0.4), rng.uniform(-0.8, 0.8, (2000, 2)), 0.0015, 40, rng
+    )
     sctwa.tl.ddga_landscape(adata)
     sctwa.tl.morse_graph(adata)
     assert list(adata.uns["landscape"]["attractors"]["shape"]) == ["cycle", "point"]

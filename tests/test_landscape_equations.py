@@ -191,8 +191,12 @@ def test_results_survive_a_file_and_plot_from_it(system, kinds, tmp_path):
     adata.write(tmp_path / "a.h5ad")
     reloaded = ad.read_h5ad(tmp_path / "a.h5ad")
     for key, value in adata.uns["landscape"].items():
-        same = pd.testing.assert_frame_equal if isinstance(value, pd.DataFrame) else np.testing.assert_equal
-        same(reloaded.uns["landscape"][key], value)
+        if isinstance(value, pd.DataFrame):  # pandas 3 reads text back with a dtype of its own
+            pd.testing.assert_frame_equal(
+                reloaded.uns["landscape"][key], value, check_index_type=False, check_dtype=False
+            )
+        else:
+            np.testing.assert_equal(reloaded.uns["landscape"][key], value)
     for kind in kinds:
         ax = sctwa.pl.ddga_landscape(reloaded, kind=kind)
         ax.figure.savefig(tmp_path / "a.png")

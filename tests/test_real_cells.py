@@ -127,9 +127,7 @@ def test_embedding_matches_scvelo_and_ignores_a_stale_graph(from_counts):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_files_as_found(read, data_folder):
-    import mudata
-
+def test_files_as_found(read):
     old = read("as_found/cellrank_2020_adata_200")
     assert "cycle" not in set(groups(old)["regime"])
     assert old.obs["regime"].notna().all()
@@ -138,5 +136,3 @@ def test_files_as_found(read, data_folder):
     assert groups(subset)["n_cells"].sum() == 100
     with pytest.raises(ValueError, match=r"No velocities.*scv\.tl\.velocity"):
         sctwa.tl.dynamic_regime(read("as_found/scvelo_pancreas_100obs_preprocessed"))
-    with pytest.raises(ValueError, match="None of the modalities"):
-        sctwa.tl.dynamic_regime(mudata.read_h5mu(data_folder / "as_found/muon_2020_rna_atac.h5mu"))

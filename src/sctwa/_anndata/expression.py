@@ -43,10 +43,8 @@ def cycles(adata: AnnData, key: str | None) -> tuple[np.ndarray, dict[str, np.nd
     result = read_result(adata, key, "ddga_landscape")
     if f"{key}_phase" not in adata.obs:
         raise ValueError(f"The result {key!r} has no phase. Pass the key of sctwa.tl.ddga_landscape or dynamic_regime.")
-    phases, loops = (
-        adata.obs[f"{key}_phase"].to_numpy(float),
-        adata.obs[f"{key}_{'attractor' if 'density' in result else 'group'}"].astype(object),
-    )
+    phases = adata.obs[f"{key}_phase"].to_numpy(float)
+    loops = adata.obs[f"{key}_{'attractor' if 'density' in result else 'group'}"].astype(object)
     if "density" in result:
         loops = loops.where(loops.str.startswith("cycle", na=False))
         if column := result["params"].get("groupby"):

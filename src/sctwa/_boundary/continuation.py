@@ -24,11 +24,9 @@ def continuation_classes(
     by_axis = sorted((grid.neighbours(axis) for axis in range(len(grid.shape))), key=len, reverse=True)
     pairs = np.vstack(by_axis)
     waiting = (codes[pairs[:, 0]] == codes[pairs[:, 1]]) & (codes[pairs[:, 0]] >= 0)
-    chosen, joined, classes = (
-        np.flatnonzero(waiting[: len(by_axis[0])]),
-        np.zeros(len(pairs), bool),
-        np.arange(grid.count),
-    )
+    chosen = np.flatnonzero(waiting[: len(by_axis[0])])
+    joined = np.zeros(len(pairs), bool)
+    classes = np.arange(grid.count)
     with tqdm(desc="Continuing", delay=3, leave=False) as progress:
         while True:
             ends = zip(pairs[chosen].tolist(), *map(grid.parameters, pairs[chosen].T), strict=True)

@@ -103,11 +103,9 @@ class Component:
         return float(max(width / WIDEST**2, is_planar * bend / PLANAR_BEND))
 
     def _nonlinearity(self, dynamics: Dynamics) -> float:
-        [state], [jacobian], (variances, axes) = (
-            self.cycle.states,
-            self.cycle.jacobians,
-            np.linalg.eigh(self.covariances[0]),
-        )
+        [state] = self.cycle.states
+        [jacobian] = self.cycle.jacobians
+        (variances, axes) = np.linalg.eigh(self.covariances[0])
         spreads = np.sqrt(np.maximum(variances, 1e-4 * variances.max()))
         probes = 2 * np.vstack([(axes * spreads).T, -(axes * spreads).T])
         with np.errstate(all="ignore"):

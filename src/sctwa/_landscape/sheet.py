@@ -86,10 +86,8 @@ def _draw(
             dx = i - means[k, 0]
             middle, half = means[k, 1] - b / c * dx, np.sqrt(max(REACH - across * dx * dx, 0.0) / c)
             first, last = int(max(0.0, min(middle - half + 1, columns))), int(max(0.0, min(columns, middle + half + 1)))
-            value, ratio = (
-                peaks[k] * np.exp(-0.5 * (across * dx * dx + c * (first - middle) ** 2)),
-                np.exp(-c * (first - middle)),
-            )
+            value = peaks[k] * np.exp(-0.5 * (across * dx * dx + c * (first - middle) ** 2))
+            ratio = np.exp(-c * (first - middle))
             for j in range(last - first):
                 values[j], value = value, value * (ratio * profile[j])
             for plane in range(3):

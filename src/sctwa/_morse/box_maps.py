@@ -51,10 +51,8 @@ def _cover(
                 status[i] = max(status[i], OUTSIDE)
             elif a < -slack or b > top + slack:
                 status[i] = max(status[i], PARTLY_OUT)
-            rectangles[i, 0, k], rectangles[i, 1, k] = (
-                min(max(0.0, a - slack - error), last),
-                min(max(0.0, b + slack + error), last),
-            )
+            rectangles[i, 0, k] = min(max(0.0, a - slack - error), last)
+            rectangles[i, 1, k] = min(max(0.0, b + slack + error), last)
 
 
 def _frame(grid: Grid) -> np.ndarray:

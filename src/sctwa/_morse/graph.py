@@ -168,17 +168,13 @@ def _search(images: Images, strides: np.ndarray, table: Lookup, bits: np.ndarray
             if depth == 0:
                 break
             depth -= 1
-            node, at, end, own = (
-                wide(path[depth, 0]),
-                wide(path[depth, 2]),
-                wide(path[depth, 3]),
-                wide(path[depth, 4]),
-            )
-            row, looped, marks = (
-                wide(path[depth, 1]) >> 1,
-                path[depth, 1] & 1 == 1,
-                marks | wide(path[depth, 5]),
-            )
+            node = wide(path[depth, 0])
+            at = wide(path[depth, 2])
+            end = wide(path[depth, 3])
+            own = wide(path[depth, 4])
+            row = wide(path[depth, 1]) >> 1
+            looped = path[depth, 1] & 1 == 1
+            marks = marks | wide(path[depth, 5])
     return Components(recurrent, closed[:found].copy(), escapes[:found].copy(), link)
 
 

@@ -80,11 +80,9 @@ def ddga_landscape(
     if method == "fokker_planck" and len(names) != 2:
         raise ValueError(f"method='fokker_planck' needs two variables, not {len(names)}. Use method='langevin'.")
     check_name(key_added)
-    matrix, axes, checked = (
-        diffusion_matrix(diffusion, len(names)),
-        named_axes(plane, names),
-        checked_grid(grid, len(names)),
-    )
+    matrix = diffusion_matrix(diffusion, len(names))
+    axes = named_axes(plane, names)
+    checked = checked_grid(grid, len(names))
 
     def choose_plane(covariance: np.ndarray) -> Plane:
         return Plane.principal(covariance) if axes is None else Plane.of_axes(names, axes)

@@ -46,10 +46,8 @@ def cycle_genes(
     -------
     The axes, one for each gene.
     """
-    cells, names = (
-        Container.of(adata, mod, key=key or ("landscape", "regime")).adata,
-        [genes] if isinstance(genes, str) else list(genes),
-    )
+    cells = Container.of(adata, mod, key=key or ("landscape", "regime")).adata
+    names = [genes] if isinstance(genes, str) else list(genes)
     phases, loops = cycles(cells, key)
     if unknown := [name for name in names if name not in cells.var_names]:
         raise ValueError(f"There are no genes {unknown} in var_names. Take some from sctwa.tl.cycle_genes(adata).")

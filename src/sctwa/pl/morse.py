@@ -88,10 +88,8 @@ def _draw_boxes(
             draw_streamlines(ax, np.array([[x[0], y[0]], [x[-1], y[-1]]]), field)
     sides = np.minimum(shape[axes], MOST_PIXELS)
     columns, rows = (result["boxes"][:, axes].astype(int) * sides // shape[axes]).T
-    picture, small_last = (
-        np.zeros((*sides[::-1], 4)),
-        np.argsort(-np.repeat(*[result["nodes"]["size"].to_numpy()] * 2), kind="stable"),
-    )
+    picture = np.zeros((*sides[::-1], 4))
+    small_last = np.argsort(-np.repeat(*[result["nodes"]["size"].to_numpy()] * 2), kind="stable")
     picture[rows[small_last], columns[small_last]] = own[small_last]
     ax.imshow(picture, origin="lower", extent=extent, aspect="auto", zorder=3)
     ax.set(xlabel=labels[0], ylabel=labels[1], xlim=extent[:2], ylim=extent[2:])

@@ -31,10 +31,8 @@ def _scatter(ax: Axes | None, adata: AnnData, embedding: Embedding, key: str, co
         ax.legend(marks, regimes.categories, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     else:
         name, top, label = SCALES[color]
-        values, scale = (
-            adata.obs[f"{key}_{color}"].to_numpy(float)[rows],
-            plt.get_cmap(name).with_extremes(bad=LEFT_OUT),
-        )
+        values = adata.obs[f"{key}_{color}"].to_numpy(float)[rows]
+        scale = plt.get_cmap(name).with_extremes(bad=LEFT_OUT)
         ax.figure.colorbar(scatter(c=values, cmap=scale, vmin=0, vmax=top, plotnonfinite=True), ax=ax, label=label)
     return ax
 

@@ -86,10 +86,8 @@ def fate_genes(
     result = read_result(cells, key, "morse_graph")
     if "grid" in result or (where := position_key(cells, result["params"]["basis"])) is None:
         raise ValueError("Fates need cells and their basis. Run sctwa.tl.morse_graph(adata) on cells with genes.")
-    fates, is_end = (
-        dense(cells.obsm[MorseKeys(key).named("fates")]),
-        (result["nodes"]["stability"] == "attractor").to_numpy(),
-    )
+    fates = dense(cells.obsm[MorseKeys(key).named("fates")])
+    is_end = (result["nodes"]["stability"] == "attractor").to_numpy()
     rows = sampled(np.flatnonzero(finite_rows(fates)), generator)
     distances = np.linalg.norm(coordinates(cells, where)[rows, None] - result["centres"][is_end], axis=2)
     commitments = fates[rows] * (1 - rankdata(distances, axis=0) / len(rows)) ** 2

@@ -129,11 +129,9 @@ def morse_graph(
         places = graph.terrain.nearest(graph.terrain.states_of(part.places(fitted.cloud.positions)))
         by_box = np.zeros((len(graph.fates), fates.shape[1]), np.float32)
         by_box[:, reached] = graph.fates
-        sets[rows], basins[rows], fates[rows] = (
-            np.append(own, -1)[graph.labels[places]],
-            by_box.argmax(axis=1)[places],
-            by_box[places],
-        )
+        sets[rows] = np.append(own, -1)[graph.labels[places]]
+        basins[rows] = by_box.argmax(axis=1)[places]
+        fates[rows] = by_box[places]
 
     names = _names([one.stability for one in descriptions], sets, clusters)
     readings = read_at_cells(fitted.parts, fitted.cloud.positions)

@@ -128,10 +128,8 @@ def _along_one(values: np.ndarray, probabilities: np.ndarray, rng: np.random.Gen
 def _across_many(values: np.ndarray, probabilities: np.ndarray, rng: np.random.Generator) -> list[Change]:
     """A surface between each two regimes, reported where it crosses lines along each covariate."""
     scales, regimes, changes = [Scale(column) for column in values.T], probabilities.argmax(axis=1), []
-    places, line = (
-        np.transpose([scale.place(column) for scale, column in zip(scales, values.T, strict=True)]),
-        np.linspace(-1, 1, LINE),
-    )
+    places = np.transpose([scale.place(column) for scale, column in zip(scales, values.T, strict=True)])
+    line = np.linspace(-1, 1, LINE)
     most = LEVELS if len(scales) == 2 else 3
     levels = [
         scale.steps[np.unique(np.linspace(0, len(scale.steps) - 1, most).round().astype(int))] for scale in scales

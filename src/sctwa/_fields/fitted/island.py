@@ -177,10 +177,8 @@ class Blend:
         anchors, terms = coefficients.shape[:2]
         offsets = self.places[:, None] - self.island.anchors.data[self.around]
         shares = np.concatenate([self.weights[..., None], self.weights[..., None] * offsets], axis=2)
-        columns, starts = (
-            self.around[..., None] * terms + np.arange(terms),
-            np.arange(len(shares) + 1) * shares.shape[1] * terms,
-        )
+        columns = self.around[..., None] * terms + np.arange(terms)
+        starts = np.arange(len(shares) + 1) * shares.shape[1] * terms
         matrix = csr_array((shares.ravel(), columns.ravel(), starts), shape=(len(shares), anchors * terms))
         return (matrix @ coefficients.reshape(anchors * terms, -1)).reshape(len(shares), *coefficients.shape[2:])
 

@@ -103,10 +103,8 @@ def analyse_island(
         one = candidates[k]
         supported = one.recurs >= LEAST_SUPPORT and terrain.cored[one.places].mean() > 0.5 and cells[one.places].any()
         if supported or one.is_cycle or k in attractors:
-            centre, index = (
-                terrain.framed.centres(terrain.boxes[one.places]).mean(axis=0),
-                _index(terrain, graph, one.places),
-            )
+            centre = terrain.framed.centres(terrain.boxes[one.places]).mean(axis=0)
+            index = _index(terrain, graph, one.places)
             stability = "attractor" if k in attractors else _way_station(one, index, one.mean(fates, cells))
             if stability is not None:
                 kept.append(k)
