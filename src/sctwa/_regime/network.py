@@ -8,7 +8,6 @@ from sctwa._fields.raster import DENSITY, N_ARROWS, N_CHANNELS, SIDE
 from sctwa._regime.labels import REGIMES
 from sctwa._regime.view import N_CONTEXT
 
-MAP_SIDE = SIDE // 2
 N_SYMMETRIES = 8
 _X, _Y = slice(0, 2 * N_ARROWS, 2), slice(1, 2 * N_ARROWS, 2)
 

@@ -46,7 +46,7 @@ def compare_bases(
     labels = None if groupby is None else container.groups(groupby)
     classifier, verdicts = Classifier(weights, device), {}
     for cells in [read_cells(container, basis, vkey, mask_obs) for basis in bases]:
-        named = analyse(cells, labels, classifier, seed=0)
+        named = analyse(cells, labels, classifier)
         labels = named.membership(container.adata.n_obs) if labels is None else labels
         verdicts[cells.basis] = pd.Series([REGIMES[finding.regime] for finding in named.findings], named.names)
     table = pd.DataFrame(verdicts).rename_axis("group")

@@ -30,6 +30,10 @@ class Named:
     def findings(self) -> list[Finding]:
         return [self.analysis.findings[index] for index in self.order]
 
+    @property
+    def probabilities(self) -> np.ndarray:
+        return np.array([finding.probabilities for finding in self.findings])
+
     def per_cell(self, values: np.ndarray, n_obs: int, missing: float) -> np.ndarray:
         column = np.full(n_obs, missing, values.dtype)
         column[self.rows] = values

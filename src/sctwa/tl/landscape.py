@@ -1,8 +1,6 @@
 """Where do cells linger, and how high are the barriers?"""
 
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,106 +8,21 @@ from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from sctwa._anndata.bases import chosen_axes
-from sctwa._anndata.cells import Cells, read_cells
+from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.results import check_key, write_result
-from sctwa._fields.compiling import one_blas_thread
-from sctwa._landscape.cells.population import Population
 from sctwa._landscape.mixture import joined
-from sctwa._landscape.result import arrays, describe
-from sctwa._landscape.sheet import Sheet, draw, potential_at, spacing
-from sctwa._landscape.views import Plane, checked_grid, evened, lattice, padded, window_of
+from sctwa._landscape.result import arrays
+from sctwa._landscape.sheet import Sheet
+from sctwa._landscape.views import checked_grid, evened, lattice, padded, window_of
 from sctwa._regime.labels import FEWEST_CELLS
-from sctwa.tl.fitting import Fitted, fit_cells
-from sctwa.tl.sites import find_sites
+from sctwa.tl.landscape_groups import NOTHING_RECURS, common_plane, fit_group, pooled_entry, read_group
 
 MOST_GROUPS = 50
-NOTHING_RECURS = "no recurrent structure"
 
 
 class NoRecurrenceError(ValueError):
     """The cells have no landscape."""
-
-
-@dataclass(frozen=True)
-class _Group:
-    fitted: Fitted
-    population: Population
-
-
-def _fit_group(cells: Cells, diffusion: float | None, device: str, seed: int) -> _Group | None:
-    fitted = fit_cells(cells, device, seed)
-    with one_blas_thread():
-        sites = find_sites(fitted)
-        return _Group(fitted, Population.fit(fitted.cloud, sites, diffusion)) if sites else None
-
-
-def _plane(cells: Cells, groups: list[_Group], components: tuple[int, int] | None) -> Plane:
-    names = [f"{cells.basis} {axis + 1}" for axis in range(cells.cloud.dimensions)]
-    if components is not None or np.sum(~cells.idle) <= 2:
-        return Plane.of_axes(names, chosen_axes(cells.idle, components))
-    # The leading axes of the cells on attractors, which are those of the mixture.
-    sites = (group.fitted.cloud.positions[fit.site.cells[:5000]] for group in groups for fit in group.population.fits)
-    plane = Plane.principal(np.cov(np.vstack(list(sites)).T))
-    return replace(plane, labels=[f"{cells.basis}, {label}" for label in plane.labels])
-
-
-def _read_group(
-    group: _Group, plane: Plane, x: np.ndarray, y: np.ndarray, columns: list[np.ndarray]
-) -> tuple[Sheet, dict[str, Any]]:
-    """Its density and its tables. Its cells' potential, phase and attractor go into the `columns`."""
-    fitted, population, loadings = group.fitted, group.population, plane.loadings
-    shadow = population.shadow(loadings).blurred(spacing(x, y)).merged()
-    fits = [
-        replace(fit, component=fit.component.starting_furthest(fit.site.axes.T @ loadings[:, 0]))
-        for fit in population.fits
-    ]
-    components, routes = [fit.component for fit in fits], [fit.states_on(loadings) for fit in fits]
-    counts, barriers = [len(fit.site.cells) for fit in fits], np.full(len(fits), np.nan)
-    entry = describe(components, population.weights, barriers, routes, partial(potential_at, shadow), counts)
-    entry["attractors"]["diffusion"] = [one.diffusion[0, 0] for one in components]
-    entry["attractors"]["n_cells"] = counts
-    entry["attractors"]["pull_measured"] = [fit.pulls for fit in fits]
-    rates = [one.mixture.entropy_production(one.diffusion) for one in components]
-    entry |= {
-        "diffusion": population.diffusion,
-        "diffusion_error": population.diffusion_error,
-        "measurement_noise": population.measurement**0.5,
-        "entropy_production": float(population.weights @ rates),
-    }
-    sheet, (potential, phase, attractor) = draw(shadow, x, y), columns
-    potential[fitted.rows] = sheet.potential_at(fitted.cloud.positions @ loadings)
-    owners = np.full(len(fitted.rows), -1)
-    for k, fit in enumerate(fits):
-        owners[fit.site.cells] = k
-    attractor[fitted.rows] = np.array([*entry["attractors"].index, None], object)[owners]
-    for k, fit in list(enumerate(population.fits))[::-1]:
-        if fit.route is not None:
-            # A thick loop may have a pool at its side, in which cells rest between rounds.
-            chosen = np.flatnonzero((owners == k) | (owners < 0) | (not fit.route.is_thin))
-            phases, is_near = fit.phases(fit.site.places(fitted.cloud.positions)[chosen], loadings[:, 0])
-            kept = is_near | (owners[chosen] == k)
-            phase[fitted.rows[chosen[kept]]] = phases[kept]
-    return sheet, entry
-
-
-def _pooled(entries: dict[str, dict[str, Any]], sizes: pd.Series) -> dict[str, Any]:
-    """The groups' tables, stacked; their numbers in a table; and those of the largest group."""
-    numbers = ["period", "diffusion", "diffusion_error", "measurement_noise", "phase_diffusion", "entropy_production"]
-    table = pd.DataFrame(
-        {name: [entries[g][name] if g in entries else np.nan for g in sizes.index] for name in numbers}, sizes.index
-    )
-    status = np.where(
-        sizes.index.isin(entries), "fitted", np.where(sizes < FEWEST_CELLS, "too few cells", NOTHING_RECURS)
-    )
-    pooled = entries[sizes[list(entries)].idxmax()] | {
-        "groups": table.assign(n_cells=sizes, status=status.astype(object))
-    }
-    for name in ("attractors", "features", "profile"):
-        parts = [entry[name].assign(group=group) for group, entry in entries.items()]
-        named = [part.set_axis(part["group"] + ": " + part.index) for part in parts] if name != "profile" else parts
-        pooled[name] = pd.concat(named, ignore_index=name == "profile")
-    return pooled
 
 
 def ddga_landscape(
@@ -178,7 +91,7 @@ def ddga_landscape(
     seed = int(np.random.default_rng(rng).integers(2**32))
     chosen_axes(cells.idle, components)
     if labels is None:
-        found = {"": _fit_group(cells, diffusion, device, seed)}
+        found = {"": fit_group(cells, diffusion, device, seed)}
     else:
         usable = labels[cells.chosen & cells.finite & cells.cloud.velocities.any(axis=1)].value_counts()
         sizes = usable[labels[cells.chosen].value_counts() > 0].set_axis(
@@ -187,7 +100,7 @@ def ddga_landscape(
         if len(sizes) > MOST_GROUPS:
             raise ValueError(f"There are {len(sizes)} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby.")
         found = {
-            name: _fit_group(replace(cells, chosen=cells.chosen & (labels == name)), diffusion, device, seed)
+            name: fit_group(replace(cells, chosen=cells.chosen & (labels == name)), diffusion, device, seed)
             for name in tqdm(sizes.index[sizes >= FEWEST_CELLS], "Groups", delay=3, leave=False)
         }
     if not (groups := {name: group for name, group in found.items() if group is not None}):
@@ -196,7 +109,7 @@ def ddga_landscape(
             "have no landscape. sctwa.tl.morse_graph(adata) shows where they flow."
         )
 
-    plane = _plane(cells, list(groups.values()), components)
+    plane = common_plane(cells, list(groups.values()), components)
     counts = np.array([len(group.fitted.rows) for group in groups.values()])
     everything = joined([group.population.shadow(plane.loadings) for group in groups.values()], counts)
     places = cells.cloud.positions[np.flatnonzero(cells.chosen & cells.finite)[:: n // 50_000 + 1]] @ plane.loadings
@@ -205,13 +118,13 @@ def ddga_landscape(
     potential, phase, attractor = np.full(n, np.nan), np.full(n, np.nan), np.full(n, None, object)
     sheets, entries = {}, {}
     for name, group in groups.items():
-        sheet, entries[name] = _read_group(group, plane, evened(x), evened(y), [potential, phase, attractor])
+        sheet, entries[name] = read_group(group, plane, evened(x), evened(y), [potential, phase, attractor])
         sheets[name] = sheet.on(x, y)
     pooled = (
         np.average([getattr(one, part) for one in sheets.values()], axis=0, weights=counts)
         for part in ("density", "flux")
     )
-    entry = arrays(Sheet(x, y, *pooled), plane) | (entries[""] if labels is None else _pooled(entries, sizes))
+    entry = arrays(Sheet(x, y, *pooled), plane) | (entries[""] if labels is None else pooled_entry(entries, sizes))
     if labels is not None:
         missing = Sheet(x, y, entry["density"] * np.nan, entry["flux"] * np.nan)
         entry["group_density"] = np.array([sheets.get(name, missing).floored for name in sizes.index])

@@ -40,6 +40,7 @@ class _Search:
         self.zeros = Zeros(dynamics, np.median(speeds) or speeds.max() or 1.0)
         self.points: dict[int, int] = {}  # from a zero's identity to its attractor
         self.wanderings: list[KDTree] = []  # where earlier orbits stayed without settling
+        self.trails: dict[int, tuple[KDTree, float]] = {}  # the laps of an orbit into a weak focus, and their period
 
     def seek_zeros(self) -> list[np.ndarray]:
         """Admit the stable zeros in the box, and return the `departures` from the others."""
@@ -105,9 +106,24 @@ class _Search:
             state, step = self.dynamics.flow(state, np.linspace(0, step, 50))[-1], step / 49
         return not self.dynamics.distance(state, self.dynamics.low) < 5
 
+    def _join_trail(self, states: np.ndarray, trail: KDTree, period: float) -> np.ndarray:
+        """A weak focus takes too long to reach, but other orbits soon run along the one that is known to."""
+        dynamics, joined, waiting = self.dynamics, np.zeros(len(states), bool), np.arange(len(states))
+        for _ in range(BATCHES):
+            paths, _ = dynamics.flow_all(states, 0.137 * period, 75, error=1e-8, reach=FAR_AWAY, most_steps=BATCH_STEPS)
+            going = ~dynamics.has_left(paths[:, -1])
+            waiting, paths = waiting[going], paths[going]
+            there = np.isfinite(trail.query(paths / dynamics.widths, distance_upper_bound=ARRIVED / 2)[0]).any(axis=1)
+            joined[waiting[there]], waiting, states = True, waiting[~there], paths[~there, -1]
+            if len(waiting) == 0:
+                break
+        return joined
+
     def arrivals(self, states: np.ndarray, index: int) -> np.ndarray:
         """Which of these states plainly reach an attractor, when all are followed together."""
         dynamics, attractor = self.dynamics, self.census.attractors[index]
+        if index in self.trails and dynamics.tape is not None:
+            return self._join_trail(states, *self.trails[index])
         arrived, duration = np.zeros(len(states), bool), np.fmax(3 / (attractor.rate + BARELY), attractor.period)
         if not dynamics.explicit_steps(attractor.route[::64], min(duration, 1e300)) < BATCH_STEPS:
             return arrived
@@ -146,6 +162,7 @@ class _Search:
                     index = self._known_cycle(cycle.route[0])
                     return self.census.admit(cycle) if index is None else index
                 if shots >= 3 and (index := self._weak_focus(path, int(period / step) + 1)) is not None:
+                    self.trails.setdefault(index, (KDTree(np.vstack([*recent[1:], scaled])), period))
                     return index
             elif shots == SHOTS and len(recent) % 8 == 0:
                 shots -= 1  # an orbit that is slow to settle earns another attempt now and then
