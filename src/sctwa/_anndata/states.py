@@ -1,12 +1,16 @@
 """States of a system of equations, as an AnnData."""
 
 from functools import lru_cache
+from threading import Lock
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from anndata import AnnData, settings
 
 from sctwa.systems import System
+
+_SETTINGS = Lock()  # two threads would restore each other's value
 
 
 @lru_cache(maxsize=4)
@@ -15,8 +19,9 @@ def _numerals(count: int) -> pd.Index:
     return pd.Index(list(map(str, range(count))))
 
 
-def row_names(count: int) -> pd.Index:
-    return _numerals(count).view()
+def numbered_rows(count: int, **parts: Any) -> AnnData:
+    with _SETTINGS, settings.override(check_uniqueness=False):  # the check is a tenth of a Morse graph's time
+        return AnnData(obs=pd.DataFrame(index=_numerals(count).view()), **parts)
 
 
 def states_to_anndata(system: System, states: np.ndarray) -> AnnData:
@@ -24,9 +29,9 @@ def states_to_anndata(system: System, states: np.ndarray) -> AnnData:
     low, high = system.box
     with np.errstate(all="ignore"):
         velocities = system(states) - states if system.kind == "map" else system(states)
-    return AnnData(
-        states,
-        obs=pd.DataFrame(index=row_names(len(states))),
+    return numbered_rows(
+        len(states),
+        X=states,
         var=pd.DataFrame({"low": low, "high": high}, list(system.variables)),
         obsm={"X_state": states.copy(), "velocity_state": velocities},
         uns={"system": {"kind": system.kind, "equations": dict(system.equations), "params": dict(system.params)}},

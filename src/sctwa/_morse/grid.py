@@ -106,9 +106,10 @@ def _locate(points: np.ndarray, low: np.ndarray, high: np.ndarray, step: np.ndar
 @njit(cache=True, nogil=True)
 def _states(points: np.ndarray, shape: np.ndarray, low: np.ndarray, step: np.ndarray, high: np.ndarray) -> np.ndarray:
     indices, states = indices_of(points, shape), np.empty((len(points), len(shape)))
-    for i in range(len(points)):
-        for k in range(len(shape)):
-            states[i, k] = min(low[k] + indices[i, k] * step[k], high[k])
+    for k in range(len(shape)):
+        start, size, end = low[k], step[k], high[k]
+        for i in range(len(points)):
+            states[i, k] = min(start + indices[i, k] * size, end)
     return states
 
 

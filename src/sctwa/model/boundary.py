@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from sctwa._anndata.containers import Container
 from sctwa._anndata.results import check_name, label_colours, write_result
-from sctwa._anndata.states import row_names
+from sctwa._anndata.states import numbered_rows
 from sctwa._boundary.checkpoint import Checkpoint
 from sctwa._boundary.continuation import continuation_classes
 from sctwa._boundary.evaluation import Evaluator
@@ -160,7 +160,7 @@ def bifurcation_boundary(
         table = pd.DataFrame({"label": texts[found.codes[firsts]], "n_points": sizes})
         entry["continuation_classes"] = table[numbers >= 0].reset_index(drop=True)
         entry["continuation_edges"] = pd.DataFrame(touching, columns=["first", "second"])
-    adata = AnnData(obs=pd.DataFrame(index=row_names(grid.count)))
+    adata = numbered_rows(grid.count)
     write_result(
         Container.of(adata, None), key_added, columns, entry, {"label": label_colours(columns["label"].categories)}
     )

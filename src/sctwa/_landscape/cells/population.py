@@ -11,7 +11,7 @@ from sctwa._landscape.cells.route import Route
 from sctwa._landscape.components import Component
 from sctwa._landscape.mixture import Shadow, joined
 
-MOST_CELLS = 10_000  # of an attractor, that are consulted
+MOST_CELLS = 6400  # of an attractor, that are consulted
 PRECISE = 0.15  # the relative error below which D is taken from all the axes of a large basis
 
 

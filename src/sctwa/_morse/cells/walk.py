@@ -1,7 +1,8 @@
 """Where cells may end up: a Markov chain on the boxes, with the doubt in the field and the scatter of its arrows."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array, diags_array, eye_array
+from scipy.sparse.linalg import splu
 
 from sctwa._fields.cloud import nearest
 from sctwa._morse.cells.terrain import STRIDE, Terrain
@@ -55,8 +56,8 @@ class Walk:
     def _first_met(self, sets: list[int]) -> np.ndarray:
         own = (self.block_labels[:, None] == sets).astype(float)
         # A walk that a hollow holds for ever must not make the matrix singular.
-        moving = self.block_steps.toarray() * (~own.any(axis=1, keepdims=True) * (1 - 1e-9))
-        return np.maximum(np.linalg.solve(np.eye(len(own)) - moving, own), 0)
+        moving = diags_array(~own.any(axis=1) * (1 - 1e-9)) @ self.block_steps
+        return np.maximum(splu(csc_array(eye_array(len(own)) - moving), permc_spec="NATURAL").solve(own), 0)
 
     def first_met(self, sets: list[int]) -> np.ndarray:
         """From each box, the chance of coming to each of these sets before the others."""
