@@ -135,6 +135,21 @@ def test_other_kinds_of_flow(equations, bounds, regime):
     assert sctwa.model.dynamic_regime(System(equations, bounds=bounds), n_starts=8).uns["regime"]["regime"] == regime
 
 
+@pytest.mark.parametrize(
+    ("equations", "bounds", "regime"),
+    [
+        ({"x": "1.1*x - 0.4*x*y", "y": "0.1*x*y - 0.4*y"}, {"x": (0, 30), "y": (0, 12)}, "cycle"),
+        ({"x": "y", "y": "x - x^3"}, _box("xy", 2), "cycle"),
+        ({"x": "y", "y": "-sin(x)"}, {"x": (-3, 3), "y": (-2, 2)}, "cycle"),
+        ({"s": "-0.3*s*i", "i": "0.3*s*i - 0.1*i"}, dict.fromkeys("si", (0, 1)), "point"),
+    ],
+    ids=["Lotka-Volterra", "Duffing", "pendulum", "SIR"],
+)
+def test_a_conserved_quantity_leaves_one_continuum_that_does_not_attract(equations, bounds, regime):
+    result = _result(System(equations, bounds=bounds))
+    assert (result["regime"], result["attractors"]["rate"].item()) == (regime, 0)
+
+
 @pytest.mark.parametrize(("r", "regime", "period"), [(2.9, "point", np.nan), (3.5, "cycle", 4), (3.83, "cycle", 3)])
 def test_the_logistic_map(r, regime, period):
     result = _result(System({"x": "r*x*(1 - x)"}, {"r": r}, {"x": (0, 1)}, kind="map"))

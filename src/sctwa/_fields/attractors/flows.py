@@ -16,6 +16,7 @@ LONGEST_LEG = 25  # in swings of the orbit
 BATCHES, BATCH_STEPS = 10, 6000
 SHOTS = 6  # attempts to close one orbit
 ARRIVED = 1e-3  # in widths of the box
+DRIFTING, DRIFT_STEPS = 30, 1_000_000  # widths of the box, and steps of the solver
 BARELY = float(np.finfo(float).tiny)  # the rate of a point that attracts by its nonlinear terms alone
 
 
@@ -78,8 +79,8 @@ class _Search:
         if after > (2 if zero.degenerate else 1) * ARRIVED or (zero.growth == 0 and after > before):
             return None
         # On a continuum of zeros, one a little further along the idle direction is another zero.
-        neighbour = self.zeros.near(zero.state + 0.02 * zero.way_out) if zero.growth == 0 else None
-        in_continuum = neighbour is not None and neighbour is not zero and neighbour.growth == 0
+        neighbours = (self.zeros.near(zero.state + step * zero.way_out) for step in (0.02, -0.02) if zero.growth == 0)
+        in_continuum = any(one is not None and one is not zero and one.growth == 0 for one in neighbours)
         return self._point(zero, 0.0 if in_continuum else -zero.growth or BARELY)
 
     def _weak_focus(self, path: np.ndarray, lap: int) -> int | None:
@@ -105,6 +106,16 @@ class _Search:
         for _ in range(6):
             state, step = self.dynamics.flow(state, np.linspace(0, step, 50))[-1], step / 49
         return not self.dynamics.distance(state, self.dynamics.low) < 5
+
+    def _drifts_away(self, path: np.ndarray, duration: float) -> bool:
+        """Whether an orbit that recedes steadily, as an angle may, escapes. Following it by legs would be slow."""
+        dynamics = self.dynamics
+        before, after = dynamics.distance(path[[0, -1]], dynamics.low)
+        if dynamics.tape is None or not 0.1 * after < before < 0.5 * after or after < DRIFTING:
+            return False
+        needed = 3 * duration * FAR_AWAY / (after - before)
+        end = dynamics.flow_all(path[-1:], needed, 1, error=1e-7, reach=FAR_AWAY, most_steps=DRIFT_STEPS)[0]
+        return bool(np.isfinite(end).all() and dynamics.has_left(end).all())
 
     def _join_trail(self, states: np.ndarray, trail: KDTree, period: float) -> np.ndarray:
         """A weak focus takes too long to reach, but other orbits soon run along the one that is known to."""
@@ -146,7 +157,7 @@ class _Search:
         for _ in range(LEGS):
             whole, step = dynamics.flow(state, np.linspace(0, duration, SAMPLES)), duration / (SAMPLES - 1)
             path = self._without_overshoot(whole[np.logical_and.accumulate(~np.isnan(whole).any(axis=1))])
-            if dynamics.has_left(path).any():
+            if dynamics.has_left(path).any() or self._drifts_away(path, duration):
                 return ESCAPED
             if (index := self._arrived(path)) is not None:
                 return index

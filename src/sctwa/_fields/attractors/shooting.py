@@ -12,7 +12,7 @@ PRECISE = 1e-11
 NUDGE = 1e-5  # of the orbit's size, for derivatives of the flow
 STIFF = 5000  # explicit steps for a lap
 MOST_NUDGED = 8  # variables of a stiff system, each of which would cost two slow laps
-NEUTRAL_CYCLE = 3e-6
+NEUTRAL_CYCLE, DOUBTFUL = 3e-6, 0.5  # distances of a multiplier from 1
 SMALLEST_NEUTRAL = 0.02  # close to a weak focus, laps are too slow in shrinking to tell from closed ones
 SMALLEST = 1e-4  # in widths of the box: a smaller orbit is a point
 
@@ -85,7 +85,7 @@ def shoot(dynamics: Dynamics, start: np.ndarray, period: float) -> Attractor | N
         )
         step = np.linalg.lstsq(system, np.append(-miss, 0), rcond=NEUTRAL_CYCLE / np.linalg.norm(system))[0]
         if np.abs(miss).max() < 1e-6 * size and np.abs(step[:d]).max() < 1e-4 * size:
-            return _unless_repelling(dynamics, lap[:-1], period, monodromy, along)
+            return _unless_repelling(dynamics, lap[:-1], period, monodromy, stiff=stiff)
         step /= max(1, np.abs(step[:d]).max() / (0.25 * size), abs(step[d]) / 0.25)
         start, period = start + step[:d] * widths, period * (1 + step[d])
     return None
@@ -97,15 +97,47 @@ def _passes_again(dynamics: Dynamics, route: np.ndarray, laps: int) -> bool:
     return bool(dynamics.distance(before, route[0]) <= 2 * dynamics.distance(before, after) + SMALLEST)
 
 
-def _unless_repelling(
-    dynamics: Dynamics, route: np.ndarray, period: float, monodromy: np.ndarray, along: np.ndarray
-) -> Attractor | None:
+def _next_crossing(dynamics: Dynamics, start: np.ndarray, period: float, *, stiff: bool) -> np.ndarray:
+    """Where an orbit of about this period meets the plane across its start: the offset, in widths of the box."""
+    normal = dynamics(start) / dynamics.widths
+    for _ in range(6):
+        end = _laps(dynamics, start[None], period, 1, stiff=stiff)[0, -1]
+        miss, slope = (end - start) / dynamics.widths, dynamics(end) / dynamics.widths
+        late = miss @ normal / (slope @ normal)
+        if not 1e-7 * period < abs(late) < 0.5 * period:
+            break
+        period -= late
+    return miss - late * slope
+
+
+def _largest_multiplier(
+    dynamics: Dynamics, start: np.ndarray, period: float, monodromy: np.ndarray, size: float, *, stiff: bool
+) -> float:
     # Projecting out the flow's own direction removes the trivial multiplier.
+    along = dynamics(start) / dynamics.widths
     across = np.eye(len(along)) - np.outer(along, along) / (along @ along)
-    largest = np.abs(np.linalg.eigvals(across @ monodromy @ across)).max()
+    values, vectors = np.linalg.eig(across @ monodromy @ across)
+    *others, leading = np.argsort(np.abs(values))
+    if not 10 * NEUTRAL_CYCLE < abs(values[leading] - 1) < DOUBTFUL or values[leading].imag:
+        return abs(values[leading])
+    # Neighbours of other periods blur the monodromy, which would make each of a centre's orbits a cycle of its own.
+    way = vectors[:, leading].real
+    ahead, behind = (
+        _next_crossing(dynamics, start + side * NUDGE * size * way * dynamics.widths, period, stiff=stiff)
+        for side in (1, -1)
+    )
+    refined = 1 + (ahead - behind) @ way / (2 * NUDGE * size)
+    return np.abs([refined if np.isfinite(refined) else values[leading], *values[others]]).max()
+
+
+def _unless_repelling(
+    dynamics: Dynamics, route: np.ndarray, period: float, monodromy: np.ndarray, *, stiff: bool
+) -> Attractor | None:
+    size = dynamics.distance(route, route[0]).max()
+    largest = _largest_multiplier(dynamics, route[0], period, monodromy, size, stiff=stiff)
     if largest > 1 + 10 * NEUTRAL_CYCLE:
         return None
-    size, neutral = dynamics.distance(route, route[0]).max(), largest > 1 - 10 * NEUTRAL_CYCLE
+    neutral = largest > 1 - 10 * NEUTRAL_CYCLE
     if neutral and size < SMALLEST_NEUTRAL:
         return None
     for laps in (2, 3, 5, 7):
