@@ -110,6 +110,35 @@ def test_wells_have_their_true_weights_and_barriers():
     np.testing.assert_allclose(landscape(WELLS.with_params(tilt=0.03), 1e-3)["attractors"]["weight"], 0.5, atol=0.03)
 
 
+@pytest.mark.parametrize("rate", ["x*(x/0.05 - 1)*(1 - x)", "x**3 - x**5 + 0.01*x"])
+def test_barriers_over_a_slow_saddle(rate):
+    system = System({"x": rate}, {}, {"x": (-1.5, 1.5)})
+    features = landscape(system, 1e-5)["features"]
+    x = np.linspace(*features["x"], 20001)
+    potential = -np.cumsum(system(x[:, None])) * (x[1] - x[0]) / 1e-5
+    np.testing.assert_allclose(features["barrier_height"], potential.max() - potential[[0, -1]], rtol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("equations", "diffusion", "method"),
+    [
+        ({"x": "y/k", "y": "(1 - x**2)*y - k*x"}, 0.005, "floquet"),
+        ({"x": "y/k", "y": "(1 - x**2)*y - k*x"}, 0.2, "fokker_planck"),
+        ({"x": "x - x**3 + y/k/2", "y": "-y"}, 0.01, "floquet"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The noise is too large")
+def test_the_unit_of_a_variable_does_not_matter(equations, diffusion, method):
+    def in_unit(k):
+        system, x = System(equations, {"k": k}, {"x": (-3, 3), "y": (-3 * k, 3 * k)}), np.linspace(-4, 4, 150)
+        return landscape(system, [diffusion, diffusion * k**2], grid=(x, k * x))
+
+    plain, large = in_unit(1), in_unit(1000)
+    assert plain["method"] == large["method"] == method
+    assert divergence(plain["density"], large["density"]) < 1e-3
+    np.testing.assert_allclose(large["features"]["barrier_height"], plain["features"]["barrier_height"], rtol=0.02)
+
+
 def test_a_cycle_beside_a_point():
     table = landscape(systems.subcritical_hopf(-0.19), 1e-4)["attractors"]
     radii = (1 + np.array([1, -1]) * np.sqrt(1 - 4 * 0.19)) / 2
@@ -130,9 +159,10 @@ def test_large_noise_gets_a_method_that_holds(equations):
 def test_the_cell_cycle():
     with pytest.raises(ValueError, match="too large for a Gaussian") as refusal:
         landscape(systems.cell_cycle(), 0.05)
-    adata = sctwa.model.ddga_landscape(
-        systems.cell_cycle(), float(re.search(r"diffusion=(\S+)", str(refusal.value))[1])
-    )
+    assert landscape(systems.cell_cycle(), float(re.search(r"diffusion=(\S+)", str(refusal.value))[1]))[
+        "gaussians_hold"
+    ]
+    adata = sctwa.model.ddga_landscape(systems.cell_cycle(), 1e-6)
     result = adata.uns["landscape"]
     assert (adata.n_vars, result["method"], result["period"]) == (44, "floquet", pytest.approx(28.971, rel=1e-4))
     assert 3 <= np.sum(result["features"]["kind"] == "checkpoint") <= 6

@@ -38,21 +38,26 @@ class Cycle:
     def step_jacobians(self) -> np.ndarray:
         return (self.jacobians + np.roll(self.jacobians, -1, axis=0)) / 2
 
+    def in_units(self, units: np.ndarray) -> "Cycle":
+        jacobians = self.jacobians * (units / units[:, None])
+        return Cycle(self.durations, self.states / units, self.velocities / units, jacobians)
+
 
 def sample_cycle(dynamics: Dynamics, start: np.ndarray, period: float) -> Cycle:
     """Steps are halved, so most of the states that are wanted are among those of one dense pass."""
     laps, dense = np.linspace(0, 1, FIRST_STEPS + 1), dynamics.flow(start, np.linspace(0, period, DENSE + 1), 1e-8)
+    units = dynamics.widths
     for remaining in reversed(range(PASSES)):
         is_known = len(dense) > DENSE and np.diff(laps).min() * DENSE >= 1
         states = dense[(laps * DENSE).astype(int)] if is_known else dynamics.flow(start, laps * period, 1e-8)
         laps = laps[: len(states)]
         velocities, jacobians, durations = dynamics.field(states), dynamics.jacobian(states), np.diff(laps) * period
         jacobians = np.nan_to_num(jacobians, posinf=0, neginf=0)
-        lengths = np.linalg.norm(np.diff(states, axis=0), axis=1)
-        sizes, changes = (np.sqrt(np.einsum("kij,kij->k", a, a)) for a in (jacobians[1:], np.diff(jacobians, axis=0)))
+        lengths, slopes = np.linalg.norm(np.diff(states, axis=0) / units, axis=1), jacobians * (units / units[:, None])
+        sizes, changes = (np.sqrt(np.einsum("kij,kij->k", a, a)) for a in (slopes[1:], np.diff(slopes, axis=0)))
         excess = [
             lengths / (LONGEST * lengths.sum()),
-            np.linalg.norm(np.diff(unit(velocities), axis=0), axis=1) / SHARPEST,
+            np.linalg.norm(np.diff(unit(velocities / units), axis=0), axis=1) / SHARPEST,
             changes / (sizes + 1 / durations) / ROUGHEST,
         ]
         # Only a jump is worth another pass of the solver.

@@ -52,7 +52,7 @@ class Attractors:
                 if np.isnan(period)
                 else sample_cycle(dynamics, start, period)
             )
-            if census.attractors[k].rate > 1e-300 and (component := Component.of(cycle, diffusion)):
+            if census.attractors[k].rate > 1e-300 and (component := Component.of(cycle, diffusion, dynamics.widths)):
                 found[k] = component
         # An attractor that no start reached has a basin all the same.
         shares = np.array([max(np.sum(fates == k), 0.5) for k in found])
@@ -66,7 +66,8 @@ class Attractors:
             return self.shares
         heights = []
         for mixture in (one.mixture for one in self.components):
-            spread = np.maximum(np.linalg.eigvalsh(mixture.covariances), 1e-12 * mixture.covariances.max())
+            covariances = mixture.covariances / np.outer(self.dynamics.widths, self.dynamics.widths)
+            spread = np.maximum(np.linalg.eigvalsh(covariances), 1e-12 * covariances.max())
             heights.append(np.max(np.log(mixture.weights + 1e-300) - np.log(spread).sum(axis=1) / 2))
         return settled_weights(self.shares, self.barriers, np.array(heights))
 
@@ -81,7 +82,9 @@ class Attractors:
         largest = np.abs(self.diffusion).max()
         smaller = (m * 10.0**e for e in range(int(np.ceil(np.log10(largest))), -300, -1) for m in (5, 2, 1))
         works = next(value for value in smaller if value < largest and self.holds_at(value / largest))
-        return f"The noise is too large for a Gaussian approximation, which holds at diffusion={works:.0e} or less."
+        is_number = np.array_equal(self.diffusion, largest * np.eye(len(self.diffusion)))
+        smaller_noise = f"diffusion={works:.0e}" if is_number else f"{works / largest:.3g} times this diffusion"
+        return f"The noise is too large for a Gaussian approximation, which holds at {smaller_noise} or less."
 
     @cached_property
     def mixture(self) -> Mixture:

@@ -12,9 +12,11 @@ from scipy.sparse.linalg import spsolve
 
 from sctwa._fields.attractors.kinds import Attractor
 from sctwa._fields.orbits import Dynamics
+from sctwa._landscape.mixture import principal_spreads
 
 STEPS, ITERATIONS = 300, 60
-RELAXATIONS, MOST_LAPS = 8, 12  # the time that a path is given
+RELAXATIONS, MOST_LAPS = 8, 12  # the time that a path is first given
+DOUBLINGS, SETTLED = 4, 0.03
 HORIZON = 1e7  # relaxation times, after which the weights of attractors are taken
 
 
@@ -25,22 +27,20 @@ def _on_route(attractor: Attractor, times: np.ndarray) -> np.ndarray:
     )
 
 
-def least_action(dynamics: Dynamics, source: Attractor, target: Attractor, diffusion: np.ndarray) -> float:
+def _least_in_time(
+    dynamics: Dynamics, source: Attractor, target: Attractor, diffusion: np.ndarray, steps: int, step: float
+) -> float:
     """The minimum of ∫ (ẋ − F)·D⁻¹(ẋ − F) dt / 4, by damped Gauss–Newton steps."""
-    d, (variances, axes) = len(diffusion), np.linalg.eigh(diffusion)
-    whitening = (axes / np.sqrt(np.maximum(variances, 1e-4 * variances.max()))).T
-    duration = np.nanmin(
-        [RELAXATIONS * (1 / source.rate + 1 / target.rate), MOST_LAPS * source.period, MOST_LAPS * target.period]
-    )
-    times, step = np.linspace(-duration / 2, duration / 2, STEPS + 1), duration / STEPS
-    share = (np.tanh(8 * times / duration)[:, None] / np.tanh(4) + 1) / 2
+    d, whitening = len(diffusion), np.linalg.inv(principal_spreads(diffusion, dynamics.widths))
+    times = step * (np.arange(steps + 1) - steps / 2)
+    share = (np.tanh(4 * times / times[-1])[:, None] / np.tanh(4) + 1) / 2
     path = (1 - share) * _on_route(source, times) + share * _on_route(target, times)
 
     def forcing(states: np.ndarray) -> np.ndarray:
         return ((np.diff(states, axis=0) / step - dynamics.field((states[1:] + states[:-1]) / 2)) @ whitening.T).ravel()
 
     misses, damping = forcing(path), 1e-3
-    blocks = np.repeat(np.arange(STEPS), 2) + np.tile([0, 1], STEPS), 2 * np.arange(STEPS + 1)
+    blocks = np.repeat(np.arange(steps), 2) + np.tile([0, 1], steps), 2 * np.arange(steps + 1)
     for _ in range(ITERATIONS):
         half = np.nan_to_num(dynamics.jacobian((path[1:] + path[:-1]) / 2))[:, None] / 2
         parts = whitening @ (np.array([-1, 1])[:, None, None] * np.eye(d) / step - half)
@@ -56,6 +56,20 @@ def least_action(dynamics: Dynamics, source: Attractor, target: Attractor, diffu
         if gain < 1e-5:
             break
     return float(misses @ misses * step / 4)
+
+
+def least_action(dynamics: Dynamics, source: Attractor, target: Attractor, diffusion: np.ndarray) -> float:
+    """A path that is hurried past a slow saddle costs too much, so its time is doubled for as long as that pays."""
+    duration = np.nanmin(
+        [RELAXATIONS * (1 / source.rate + 1 / target.rate), MOST_LAPS * source.period, MOST_LAPS * target.period]
+    )
+    least = np.inf
+    for doubling in range(DOUBLINGS + 1):
+        action = _least_in_time(dynamics, source, target, diffusion, STEPS << doubling, duration / STEPS)
+        if not action < (1 - SETTLED) * least:
+            return float(np.fmin(action, least))
+        least = action
+    return least
 
 
 def barrier_matrix(dynamics: Dynamics, attractors: list[Attractor], diffusion: np.ndarray) -> np.ndarray:

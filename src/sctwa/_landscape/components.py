@@ -9,7 +9,7 @@ from sctwa._fields.cloud import squared_lengths
 from sctwa._fields.cycles import Cycle
 from sctwa._fields.orbits import Dynamics
 from sctwa._landscape.floquet import pre_solution, resting_covariance, ring, solve_floquet
-from sctwa._landscape.mixture import Mixture
+from sctwa._landscape.mixture import Mixture, principal_spreads
 
 WIDEST = 0.3  # of a cycle's spread to its radius
 PLANAR_BEND, BEND = 0.06, 0.15  # roughly the KL divergence from the truth that is put up with
@@ -42,27 +42,30 @@ def at_rest(state: np.ndarray, jacobian: np.ndarray) -> Cycle:
 
 @dataclass(frozen=True)
 class Component:
-    """`covariances` are across a cycle, at each of its states."""
+    """`covariances` are at each state of a cycle, on the plane that is normal to it in `units`."""
 
     cycle: Cycle
     diffusion: np.ndarray
     covariances: np.ndarray
     multipliers: np.ndarray  # of a cycle; for a point, its eigenvalues
     phase_diffusion: float
+    units: np.ndarray
 
     @classmethod
-    def of(cls, cycle: Cycle, diffusion: np.ndarray) -> "Component | None":
+    def of(cls, cycle: Cycle, diffusion: np.ndarray, units: np.ndarray | None = None) -> "Component | None":
         """None unless the linear flow attracts."""
+        units = np.ones(len(diffusion)) if units is None else units
+        areas = np.outer(units, units)
         if len(cycle.states) > 1:
-            found = solve_floquet(cycle, diffusion)
+            found = solve_floquet(cycle.in_units(units), diffusion / areas)
             if found is None:
                 return None
-            return cls(cycle, diffusion, found.covariances, found.multipliers, found.phase_diffusion)
+            return cls(cycle, diffusion, found.covariances * areas, found.multipliers, found.phase_diffusion, units)
         rates = np.linalg.eigvals(cycle.jacobians[0]).astype(complex)
         if not rates.real.max() < -1e-9 * np.abs(rates).max():
             return None
-        covariance = resting_covariance(cycle.jacobians[0], diffusion)
-        return cls(cycle, diffusion, covariance[None], rates[np.argsort(-rates.real)], np.nan)
+        covariance = resting_covariance(cycle.in_units(units).jacobians[0], diffusion / areas) * areas
+        return cls(cycle, diffusion, covariance[None], rates[np.argsort(-rates.real)], np.nan, units)
 
     def starting_furthest(self, direction: np.ndarray) -> "Component":
         """With phase 0 where the cycle reaches furthest this way, so that phases can be compared."""
@@ -76,9 +79,14 @@ class Component:
 
     @property
     def mixture(self) -> Mixture:
-        return ring(
-            self.cycle, pre_solution(self.cycle, self.diffusion) if self.is_cycle else np.ones(1), self.covariances
-        )
+        weights = pre_solution(self.cycle, self.diffusion, self.units) if self.is_cycle else np.ones(1)
+        return ring(self.cycle, weights, self.covariances)
+
+    @property
+    def thinnest(self) -> np.ndarray:
+        """The least standard deviation anywhere and any way, as a length along each variable."""
+        variances = np.linalg.eigvalsh(self.covariances / np.outer(self.units, self.units))
+        return self.units * np.sqrt(variances[:, int(self.is_cycle)].min())
 
     def scaled(self, factor: float) -> "Component":
         """At that many times the noise."""
@@ -94,21 +102,21 @@ class Component:
         cycle, is_planar = self.cycle, len(self.diffusion) == 2
         if not self.is_cycle:
             return 0.0 if dynamics is None else self._nonlinearity(dynamics) / (PLANAR_BEND if is_planar else BEND)
-        squared_speeds = squared_lengths(cycle.velocities)
+        velocities, states = cycle.velocities / self.units, cycle.states / self.units
+        squared_speeds = squared_lengths(velocities)
         lengths = np.sqrt(squared_speeds) * cycle.dwell
-        radius = np.average(squared_lengths(cycle.states - np.average(cycle.states, 0, lengths)), weights=lengths)
-        width = np.average(np.trace(self.covariances, axis1=1, axis2=2), weights=cycle.dwell) / radius
-        turning = np.einsum("kij,kj->ki", cycle.jacobians, cycle.velocities) / squared_speeds[:, None]
+        radius = np.average(squared_lengths(states - np.average(states, 0, lengths)), weights=lengths)
+        width = np.average(np.einsum("kii,i->k", self.covariances, self.units**-2), weights=cycle.dwell) / radius
+        turning = np.einsum("kij,kj->ki", cycle.jacobians, cycle.velocities) / np.outer(squared_speeds, self.units**2)
         bend = np.average(np.einsum("ki,kij,kj->k", turning, self.covariances, turning), weights=cycle.dwell)
         return float(max(width / WIDEST**2, is_planar * bend / PLANAR_BEND))
 
     def _nonlinearity(self, dynamics: Dynamics) -> float:
         [state] = self.cycle.states
         [jacobian] = self.cycle.jacobians
-        (variances, axes) = np.linalg.eigh(self.covariances[0])
-        spreads = np.sqrt(np.maximum(variances, 1e-4 * variances.max()))
-        probes = 2 * np.vstack([(axes * spreads).T, -(axes * spreads).T])
+        axes = principal_spreads(self.covariances[0], self.units)
+        probes = 2 * np.vstack([axes.T, -axes.T])
         with np.errstate(all="ignore"):
             misses = dynamics.field(state + probes) - probes @ jacobian.T
-        shifts = np.linalg.solve(jacobian, np.nan_to_num(misses).T).T @ axes / spreads
+        shifts = np.linalg.solve(jacobian @ axes, np.nan_to_num(misses).T).T
         return max(squared_lengths(shifts).max() / 16, 0 if np.isfinite(misses).all() else 2 * BEND)

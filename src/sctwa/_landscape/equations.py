@@ -24,10 +24,8 @@ MOST_UNASKED_STEPS = 100_000  # of a simulation that the default may start
 
 
 def _method_that_holds(attractors: Attractors, rng: np.random.Generator) -> str:
-    if (
-        len(attractors.diffusion) == 2
-        and np.linalg.eigvalsh(attractors.diffusion)[0] > 0.01 * attractors.diffusion.max()
-    ):
+    noise = attractors.diffusion / np.outer(attractors.dynamics.widths, attractors.dynamics.widths)
+    if len(noise) == 2 and np.linalg.eigvalsh(noise)[0] > 0.01 * noise.max():
         return "fokker_planck"
     if attractors.dynamics.tape is None or attractors.setting.simulation(0, rng).steps > MOST_UNASKED_STEPS:
         raise ValueError(f"{attractors.advice()} method='langevin' simulates any noise, but slowly for this system.")
@@ -107,10 +105,8 @@ def _by_method(
         sheet, states = attractors.setting.simulation(effort, rng, visited).histogram(plane.loadings, x, y, rng)
         smooth = replace(sheet, density=gaussian_filter(sheet.density, 1.5))
         return sheet, smooth.potential_at, _entropy_production(dynamics, diffusion, states, np.ones(len(states)))
-    spreads = [
-        np.sqrt(np.linalg.eigvalsh(one.covariances)[:, int(one.is_cycle)].min()) for one in attractors.components
-    ]
-    fine = fokker_planck(attractors.setting, min(spreads, default=np.inf), visited)
+    thinnest = np.min([np.full(2, np.inf), *(one.thinnest for one in attractors.components)], axis=0)
+    fine = fokker_planck(attractors.setting, thinnest, visited)
     states, dense = np.stack(np.meshgrid(fine.x, fine.y, indexing="ij"), axis=-1), fine.density > 0
     entropy = _entropy_production(dynamics, diffusion, states[dense], fine.density[dense])
     return fine.averaged(plane.loadings, x, y), lambda places: fine.potential_at(places @ plane.loadings.T), entropy

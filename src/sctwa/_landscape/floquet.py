@@ -79,13 +79,13 @@ def periodic_solution(kept: np.ndarray, gained: np.ndarray) -> np.ndarray:
     return q
 
 
-def pre_solution(cycle: Cycle, diffusion: np.ndarray) -> np.ndarray:
+def pre_solution(cycle: Cycle, diffusion: np.ndarray, units: np.ndarray | float = 1.0) -> np.ndarray:
     """Each state's weight, if drift and noise acted only along the cycle.
 
     This is the DDGA's Eq. 6, summed against the flow so that no exponential grows.
     """
-    speeds, tangents = np.sqrt(squared_lengths(cycle.velocities)), unit(cycle.velocities)
-    noise, ahead = np.sum(tangents @ diffusion * tangents, axis=1) + 1e-300, np.roll(speeds, -1)
+    speeds, normals = np.sqrt(squared_lengths(cycle.velocities / units)), unit(cycle.velocities / units) / units
+    noise, ahead = np.sum(normals @ diffusion * normals, axis=1) + 1e-300, np.roll(speeds, -1)
     decay = np.minimum(speeds * ahead * cycle.durations, 1e12 * noise) / noise
     kept, mean_kept = np.exp(-decay), -np.expm1(-decay) / decay
     weights = periodic_solution(kept, (1 - mean_kept) / speeds + (mean_kept - kept) / ahead) * speeds * cycle.dwell

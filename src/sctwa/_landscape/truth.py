@@ -76,7 +76,7 @@ def _region(gaussians: Shadow | None, visited: np.ndarray | None, x: np.ndarray,
     return region
 
 
-def fokker_planck(setting: Setting, thinnest: float, visited: np.ndarray | None) -> Sheet:
+def fokker_planck(setting: Setting, thinnest: np.ndarray, visited: np.ndarray | None) -> Sheet:
     """On the plane of the two variables, where the sources are or, if their Gaussians fail, round what was `visited`.
 
     The lattice has several cells across the `thinnest` standard deviation.
