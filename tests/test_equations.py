@@ -150,6 +150,19 @@ def test_a_conserved_quantity_leaves_one_continuum_that_does_not_attract(equatio
     assert (result["regime"], result["attractors"]["rate"].item()) == (regime, 0)
 
 
+@pytest.mark.parametrize(("capacity", "death"), [(0.5, 0.24), (3.05, 0.1), (3.9, 0.17), (9, 0.1), (8, 0.8)])
+def test_predators_and_prey_that_all_but_die_out(capacity, death):
+    equations = {"x": "x*(1 - x/K) - x*y/(1 + x)", "y": "y*(x/(1 + x) - m)"}
+    system = System(equations, {"K": capacity, "m": death}, dict.fromkeys("xy", (0, 10)))
+    assert _result(system)["regime"] == ("cycle" if capacity > 1 + 2 * death / (1 - death) else "point")
+
+
+def test_orbits_outside_a_repelling_cycle_blow_up():
+    equations = {"x": "-0.5*x - y + x*(x^2 + y^2)", "y": "x - 0.5*y + y*(x^2 + y^2)"}
+    adata = sctwa.model.dynamic_regime(System(equations, bounds=_box("xy", 1)))
+    np.testing.assert_array_equal(adata.obs["regime_group"] == "escaped", np.sum(adata.X**2, axis=1) > 0.5)
+
+
 @pytest.mark.parametrize(("r", "regime", "period"), [(2.9, "point", np.nan), (3.5, "cycle", 4), (3.83, "cycle", 3)])
 def test_the_logistic_map(r, regime, period):
     result = _result(System({"x": "r*x*(1 - x)"}, {"r": r}, {"x": (0, 1)}, kind="map"))

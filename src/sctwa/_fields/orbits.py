@@ -14,6 +14,7 @@ from sctwa._fields.stepping import follow
 from sctwa._fields.tape import Tape
 
 FAR_AWAY = 1e4  # in widths of the box
+SCARCE, RAREST = 1e-3, 1e-100  # likewise
 SUCCESS = "Integration successful."
 
 
@@ -62,7 +63,7 @@ class Dynamics:
                 args=(self.values,),
                 Dfun=(lambda state, *_: self.jacobian(state)) if len(start) > 12 and self.tape is not None else None,
                 rtol=tolerance,
-                atol=1e-3 * tolerance * self.widths,
+                atol=np.where(self.self_made, RAREST, 1e-3 * tolerance) * self.widths,
                 mxstep=20_000,
                 full_output=True,
             )
@@ -77,6 +78,20 @@ class Dynamics:
         with np.errstate(all="ignore"):
             below = self.field(np.where(np.eye(len(middle), dtype=bool), -1e-3 * self.widths, middle))
         return np.where((self.low == 0) & np.isnan(below).any(axis=1), 0, -np.inf)
+
+    @cached_property
+    def self_made(self) -> np.ndarray:
+        """Which variables are positive and cannot change at zero. A population's return depends on how rare it got."""
+        d = len(self.low)
+        probes = self.low + self.widths * np.sin(np.arange(2 * d) + 1).reshape(2, 1, d) ** 2
+        with np.errstate(all="ignore"):
+            rates = self.field(np.where(np.eye(d, dtype=bool) & (self.low >= 0), 0, probes))
+        return (self.low >= 0) & ~np.diagonal(rates, axis1=1, axis2=2).any(axis=0)
+
+    def scarcity(self, states: np.ndarray) -> np.ndarray:
+        """The least of the `self_made` variables that are not dying out over these states, in widths of the box."""
+        shares = states / self.widths
+        return shares[:, self.self_made & (shares.max(axis=0) > SCARCE)].min(axis=1, initial=1)
 
     def explicit_steps(self, states: np.ndarray, duration: float) -> float:
         """How many steps `flow_all` would need for this time near these states, only to stay stable."""

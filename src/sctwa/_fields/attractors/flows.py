@@ -4,11 +4,12 @@ import numpy as np
 from scipy.spatial import KDTree
 from tqdm.auto import tqdm
 
+from sctwa._fields.attractors.escapes import blows_up, drifts_away, escaping, without_overshoot
 from sctwa._fields.attractors.kinds import ESCAPED, UNRESOLVED, Attractor, Census
 from sctwa._fields.attractors.shooting import return_time, shoot
 from sctwa._fields.attractors.zeros import Zero, Zeros
 from sctwa._fields.newton import find_zeros
-from sctwa._fields.orbits import FAR_AWAY, Dynamics
+from sctwa._fields.orbits import FAR_AWAY, RAREST, Dynamics
 
 SAMPLES = 1200
 LEGS = 30  # an orbit is followed in at most this many stretches
@@ -16,7 +17,6 @@ LONGEST_LEG = 25  # in swings of the orbit
 BATCHES, BATCH_STEPS = 10, 6000
 SHOTS = 6  # attempts to close one orbit
 ARRIVED = 1e-3  # in widths of the box
-DRIFTING, DRIFT_STEPS = 30, 1_000_000  # widths of the box, and steps of the solver
 BARELY = float(np.finfo(float).tiny)  # the rate of a point that attracts by its nonlinear terms alone
 
 
@@ -83,6 +83,11 @@ class _Search:
         in_continuum = any(one is not None and one is not zero and one.growth == 0 for one in neighbours)
         return self._point(zero, 0.0 if in_continuum else -zero.growth or BARELY)
 
+    def _is_stuck(self, path: np.ndarray, duration: float) -> bool:
+        """Whether it rests on a saddle, as a population does whose predator is absent."""
+        zero = self.zeros.near(path[-1]) if self.dynamics.distance(path, path[-1]).max() < ARRIVED / 100 else None
+        return zero is not None and zero.growth * duration > -np.log(RAREST)
+
     def _weak_focus(self, path: np.ndarray, lap: int) -> int | None:
         """The focus that ever smaller laps wind round, given that no cycle was found between them."""
         zero = self.zeros.near(path[-lap:].mean(axis=0))
@@ -90,32 +95,6 @@ class _Search:
             return None
         reach = self.dynamics.distance(path, zero.state)
         return self._point(zero, -zero.growth or BARELY) if reach[-lap:].max() < min(0.2, reach[:lap].max()) else None
-
-    def _without_overshoot(self, path: np.ndarray) -> np.ndarray:
-        """The path until rounding takes a concentration below a zero that the flow cannot cross."""
-        below = (path < -1e-7 * self.dynamics.widths) & (self.dynamics.low == 0)
-        below &= ~below[:1]
-        if not below.any():
-            return path
-        step = below.any(axis=1).argmax()
-        edge = np.where((self.dynamics.low == 0) & (path[step] < 0), 0, path[step])
-        return np.vstack([path[:step], edge]) if np.all(self.dynamics(edge)[below[step]] >= 0) else path
-
-    def _blows_up(self, state: np.ndarray, step: float) -> bool:
-        """Whether the solver gave up within this step because the orbit runs away in finite time."""
-        for _ in range(6):
-            state, step = self.dynamics.flow(state, np.linspace(0, step, 50))[-1], step / 49
-        return not self.dynamics.distance(state, self.dynamics.low) < 5
-
-    def _drifts_away(self, path: np.ndarray, duration: float) -> bool:
-        """Whether an orbit that recedes steadily, as an angle may, escapes. Following it by legs would be slow."""
-        dynamics = self.dynamics
-        before, after = dynamics.distance(path[[0, -1]], dynamics.low)
-        if dynamics.tape is None or not 0.1 * after < before < 0.5 * after or after < DRIFTING:
-            return False
-        needed = 3 * duration * FAR_AWAY / (after - before)
-        end = dynamics.flow_all(path[-1:], needed, 1, error=1e-7, reach=FAR_AWAY, most_steps=DRIFT_STEPS)[0]
-        return bool(np.isfinite(end).all() and dynamics.has_left(end).all())
 
     def _join_trail(self, states: np.ndarray, trail: KDTree, period: float) -> np.ndarray:
         """A weak focus takes too long to reach, but other orbits soon run along the one that is known to."""
@@ -131,7 +110,9 @@ class _Search:
         return joined
 
     def arrivals(self, states: np.ndarray, index: int) -> np.ndarray:
-        """Which of these states plainly reach an attractor, when all are followed together."""
+        """Which of these states plainly reach an attractor, or escape, when all are followed together."""
+        if index == ESCAPED:
+            return escaping(self.dynamics, states, 100 / self.zeros.pace)
         dynamics, attractor = self.dynamics, self.census.attractors[index]
         if index in self.trails and dynamics.tape is not None:
             return self._join_trail(states, *self.trails[index])
@@ -156,20 +137,22 @@ class _Search:
         recent: list[np.ndarray] = []
         for _ in range(LEGS):
             whole, step = dynamics.flow(state, np.linspace(0, duration, SAMPLES)), duration / (SAMPLES - 1)
-            path = self._without_overshoot(whole[np.logical_and.accumulate(~np.isnan(whole).any(axis=1))])
-            if dynamics.has_left(path).any() or self._drifts_away(path, duration):
+            path = without_overshoot(dynamics, whole[np.logical_and.accumulate(~np.isnan(whole).any(axis=1))])
+            if dynamics.has_left(path).any() or drifts_away(dynamics, path, duration):
                 return ESCAPED
             if (index := self._arrived(path)) is not None:
                 return index
             if len(path) < SAMPLES:
-                return ESCAPED if self._blows_up(path[-1], step) else UNRESOLVED
+                return ESCAPED if blows_up(dynamics, path[-1], step) else UNRESOLVED
+            if self._is_stuck(path, duration):
+                return UNRESOLVED
             state, scaled = path[-1], path / dynamics.widths
             swings, size = _swings(scaled), np.ptp(scaled, axis=0).max()
             if swings > 8 and any(np.median(seen.query(scaled[::20])[0]) < 0.03 * size for seen in self.wanderings):
                 return UNRESOLVED
             if shots < SHOTS and (period := return_time(dynamics, path, step)) is not None:
                 shots += 1
-                if (cycle := shoot(dynamics, state, period)) is not None:
+                if (cycle := shoot(dynamics, path[-int(period / step) - 1 :], period)) is not None:
                     index = self._known_cycle(cycle.route[0])
                     return self.census.admit(cycle) if index is None else index
                 if shots >= 3 and (index := self._weak_focus(path, int(period / step) + 1)) is not None:
@@ -190,7 +173,7 @@ def _fates(search: _Search, starts: np.ndarray) -> list[int]:
     for k in tqdm(range(len(starts)), desc="Following orbits", delay=3, leave=False):
         if waiting[k]:
             fates[k], waiting[k] = search.fate(starts[k]), False
-            if fates[k] >= 0 and fates[k] not in tried and waiting.any():
+            if fates[k] != UNRESOLVED and fates[k] not in tried and waiting.any():
                 tried.add(fates[k])
                 arrived = np.flatnonzero(waiting)[search.arrivals(starts[waiting], fates[k])]
                 fates[arrived], waiting[arrived] = fates[k], False

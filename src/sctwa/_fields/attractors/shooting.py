@@ -6,7 +6,7 @@ import numpy as np
 
 from sctwa._fields.attractors.kinds import ROUTE_POINTS, Attractor
 from sctwa._fields.cycles import propagate, sample_cycle
-from sctwa._fields.orbits import FAR_AWAY, Dynamics
+from sctwa._fields.orbits import FAR_AWAY, SCARCE, Dynamics
 
 PRECISE = 1e-11
 NUDGE = 1e-5  # of the orbit's size, for derivatives of the flow
@@ -57,10 +57,12 @@ def _monodromy(dynamics: Dynamics, start: np.ndarray, period: float, size: float
     return ((ahead - behind) / widths).T / (2 * NUDGE * size)
 
 
-def shoot(dynamics: Dynamics, start: np.ndarray, period: float) -> Attractor | None:
-    """The periodic orbit near this guess, if there is one and it does not repel."""
-    widths, d = dynamics.widths, len(start)
+def shoot(dynamics: Dynamics, guess: np.ndarray, period: float) -> Attractor | None:
+    """The periodic orbit near the states of this lap, if there is one and it does not repel."""
+    widths, start, d, scarcity = dynamics.widths, guess[-1], guess.shape[1], dynamics.scarcity(guess)
     stiff = dynamics.explicit_steps(start[None], period) > STIFF / 10
+    if scarcity.min() < SCARCE:  # only the stiff solver follows a rare population, and a nudge must not wipe it out
+        start, stiff = guess[scarcity.argmax()], True
     misses: list[float] = []
     for _ in range(25):
         [lap] = _laps(dynamics, start[None], period, ROUTE_POINTS, stiff=stiff)
@@ -74,8 +76,6 @@ def shoot(dynamics: Dynamics, start: np.ndarray, period: float) -> Attractor | N
             return None
         if len(misses) == 1 or not (stiff and d > MOST_NUDGED):  # a large system makes do with its first
             monodromy = _monodromy(dynamics, start, period, size, stiff=stiff)
-        if not np.isfinite(monodromy).all():
-            return None
         along = dynamics(start) / widths
         system = np.block(
             [
@@ -83,6 +83,8 @@ def shoot(dynamics: Dynamics, start: np.ndarray, period: float) -> Attractor | N
                 [along / np.linalg.norm(along), 0],
             ]
         )
+        if not np.isfinite(system).all():  # LAPACK would never return
+            return None
         step = np.linalg.lstsq(system, np.append(-miss, 0), rcond=NEUTRAL_CYCLE / np.linalg.norm(system))[0]
         if np.abs(miss).max() < 1e-6 * size and np.abs(step[:d]).max() < 1e-4 * size:
             return _unless_repelling(dynamics, lap[:-1], period, monodromy, stiff=stiff)
@@ -143,5 +145,5 @@ def _unless_repelling(
     for laps in (2, 3, 5, 7):
         near = _passes_again(dynamics, route, laps)
         if near and dynamics.distance(_lap(dynamics, route[0], period / laps)[-1], route[0]) < 1e-4 * size:
-            return shoot(dynamics, route[0], period / laps)
+            return shoot(dynamics, route, period / laps)
     return Attractor(route, period, 0.0 if neutral else -np.log(max(largest, 1e-300)) / period)

@@ -1,0 +1,50 @@
+"""Orbits that leave for good, and those that only seem to."""
+
+import numpy as np
+
+from sctwa._fields.orbits import FAR_AWAY, Dynamics
+
+DRIFTING, DRIFT_STEPS = 30, 1_000_000  # widths of the box, and steps of the solver
+MOST_STEPS = 6000
+
+
+def without_overshoot(dynamics: Dynamics, path: np.ndarray) -> np.ndarray:
+    """The path until rounding takes a concentration below a zero that the flow cannot cross."""
+    below = (path < -1e-7 * dynamics.widths) & (dynamics.low == 0)
+    below &= ~below[:1]
+    if not below.any():
+        return path
+    step = below.any(axis=1).argmax()
+    edge = np.where((dynamics.low == 0) & (path[step] < 0), 0, path[step])
+    return np.vstack([path[:step], edge]) if np.all(dynamics(edge)[below[step]] >= 0) else path
+
+
+def blows_up(dynamics: Dynamics, state: np.ndarray, step: float) -> bool:
+    """Whether the solver gave up within this step because the orbit runs away in finite time."""
+    for _ in range(6):
+        state, step = dynamics.flow(state, np.linspace(0, step, 50))[-1], step / 49
+    return not dynamics.distance(state, dynamics.low) < 5
+
+
+def drifts_away(dynamics: Dynamics, path: np.ndarray, duration: float) -> bool:
+    """Whether an orbit that recedes steadily, as an angle may, escapes. Following it by legs would be slow."""
+    before, after = dynamics.distance(path[[0, -1]], dynamics.low)
+    if dynamics.tape is None or not 0.1 * after < before < 0.5 * after or after < DRIFTING:
+        return False
+    needed = 3 * duration * FAR_AWAY / (after - before)
+    end = dynamics.flow_all(path[-1:], needed, 1, error=1e-7, reach=FAR_AWAY, most_steps=DRIFT_STEPS)[0]
+    return bool(np.isfinite(end).all() and dynamics.has_left(end).all())
+
+
+def escaping(dynamics: Dynamics, states: np.ndarray, duration: float) -> np.ndarray:
+    """Which of these run away within the duration. Alone, each would be followed until the solver gave up."""
+    going = np.arange(count := len(states))
+    for reach in (10, 300, FAR_AWAY + 1):  # in stages, as the time scale shrinks
+        ends = dynamics.flow_all(states, duration, 1, error=1e-8 * reach, reach=reach, most_steps=MOST_STEPS)[0]
+        distances, overshot = dynamics.distance(ends[:, 0], dynamics.low), (ends[:, 0] < 0) & (dynamics.low >= 0)
+        away = np.isfinite(distances) & (distances >= reach) & ~overshot.any(axis=1)
+        if len(going := going[away]) == 0:
+            break
+        states = ends[away, 0]
+        duration = 100 * reach / np.median(np.abs(dynamics.field(states) / dynamics.widths).max(axis=1))
+    return np.isin(np.arange(count), going)
