@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sctwa._fields.cloud import split_by
 from sctwa._morse.cells.terrain import STRIDE, Terrain
@@ -13,6 +14,7 @@ PATIENCE = 5  # times that the flow could cross the island, during which an attr
 MOST_LEAK, MOST_LOOP_LEAK = 0.25, 0.05  # of an attractor's cells
 FEWEST_CELLS, LEAST_SHARE = 10, 0.01  # in an attractor's basin
 MOST_CANDIDATES = 100
+SAME_END, UPSTREAM = 9, 4  # boxes
 
 
 @dataclass
@@ -38,6 +40,12 @@ def labels_of(candidates: list[Candidate], count: int) -> np.ndarray:
     for k, candidate in enumerate(candidates):
         labels[candidate.places] = k
     return labels
+
+
+def _beside(terrain: Terrain, places: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """A flow that meets a blunt edge of the data stops at another spot of it in each refit."""
+    gaps = cdist(*(terrain.grid.indices(terrain.boxes[own]) for own in (places, ends)))
+    return gaps.min(axis=1, initial=np.inf) <= SAME_END
 
 
 def find_candidates(
@@ -68,9 +76,12 @@ def find_candidates(
     refits = len(terrain.fields) - 1
     labels = labels_of(candidates, len(terrain.boxes)) + 1
     met = np.zeros((2, len(candidates) + 1))
+    rim = np.flatnonzero(~terrain.cored & (labels > 0))
     for fit in range(1, refits + 1):
         recurrent, closed, *_ = terrain.graph(fit).components
-        for row, chosen in zip(met, (recurrent >= 0, np.append(closed, False)[recurrent]), strict=True):
+        ends = np.append(closed, False)[recurrent]
+        ends[rim] = _beside(terrain, rim, np.flatnonzero(ends & ~terrain.cored))
+        for row, chosen in zip(met, (recurrent >= 0, ends), strict=True):
             row += np.bincount(labels[chosen], minlength=len(row)) > 0
     for candidate, (recurs, attracts) in zip(candidates, met.T[1:] / refits, strict=True):
         candidate.recurs, candidate.attracts = recurs, attracts
@@ -80,12 +91,15 @@ def find_candidates(
 def _same_front(terrain: Terrain, sets: list[Candidate]) -> np.ndarray:
     """For each pair, whether both are only hollows in one edge of the data, over which the flow runs straight."""
     centres = np.array([terrain.grid.centres(terrain.boxes[one.places]).mean(axis=0) for one in sets])
-    ways = centres[:, None, None] + np.linspace(0, 1, 12)[:, None] * (centres[None, :, None] - centres[:, None, None])
-    places = terrain.locate(ways.reshape(-1, centres.shape[1])).reshape(ways.shape[:3])
-    headings = terrain.headings[places]
-    alike = np.sum(headings * headings[:, :, :1], axis=3) > 0.35
-    is_point = np.array([not one.is_cycle for one in sets])
-    return (alike & (places >= 0) & (terrain.beyond[places] < 3)).all(axis=2) & is_point & is_point[:, None]
+    backwards = -UPSTREAM * np.array([terrain.headings[one.places].mean(axis=0) for one in sets])
+    is_point, joined = np.array([not one.is_cycle for one in sets]), np.zeros((len(sets),) * 2, bool)
+    for ends, least in ((centres, 0.35), (centres + backwards, 0.7)):  # the edge itself is ragged
+        ways = ends[:, None, None] + np.linspace(0, 1, 12)[:, None] * (ends[None, :, None] - ends[:, None, None])
+        places = terrain.locate(ways.reshape(-1, ends.shape[1])).reshape(ways.shape[:3])
+        headings = terrain.true_headings[places]
+        alike = np.sum(headings * headings[:, :, :1], axis=3) > least
+        joined |= (alike & (places >= 0) & (terrain.beyond[places] < 3)).all(axis=2)
+    return joined & is_point & is_point[:, None]
 
 
 def choose_attractors(candidates: list[Candidate], terrain: Terrain, walk: Walk, cells: np.ndarray) -> list[int]:
@@ -105,6 +119,6 @@ def choose_attractors(candidates: list[Candidate], terrain: Terrain, walk: Walk,
         if (worst := np.max(faults, axis=0)).max() <= 1:
             break
         # Sets with next to no basin can go together; others may be leaking into each other.
-        doomed = (basins < 3) & (basins < basins.max())
+        doomed = (cells @ now < 3) & (basins < basins.max())
         kept = kept[~doomed] if doomed.any() else np.delete(kept, worst.argmax())
     return list(kept)

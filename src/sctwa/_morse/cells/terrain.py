@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from scipy import ndimage
 
-from sctwa._fields.cloud import nearest
+from sctwa._fields.cloud import nearest, unit
 from sctwa._fields.compiling import in_threads
 from sctwa._fields.fitted.island import Island
 from sctwa._morse.box_maps import hull_images
@@ -101,6 +101,7 @@ class Terrain:
     beyond: np.ndarray  # for each box, how many boxes it is past the cells' reach
     fields: np.ndarray  # (fits, points, d)
     headings: np.ndarray  # for each box, the field without the push
+    true_headings: np.ndarray  # at its angle in the basis, where a narrow stream's wobbles are not magnified
     doubt: np.ndarray  # its standard error
     noise: np.ndarray  # and the scatter of single arrows, both along one axis
 
@@ -133,7 +134,10 @@ class Terrain:
         for corner, column in enumerate(corners.of_boxes.T):  # each point starts just inside a box that has a field
             points[column] = np.rint(points[column]) + 1e-6 * (0.5 - (corner >> np.arange(d) & 1))
         headings, beyond = (fits[:, 0] / speeds[:, :1])[corners.of_boxes].mean(axis=1), np.maximum(beyond[boxes], 0)
-        return cls(framed, grid, boxes, place_of, corners.of_boxes, points, beyond, fields, headings, doubt, noise)
+        true = unit(headings / np.linalg.norm(island.matrix, axis=0)) * np.linalg.norm(headings, axis=1, keepdims=True)
+        return cls(
+            framed, grid, boxes, place_of, corners.of_boxes, points, beyond, fields, headings, true, doubt, noise
+        )
 
     @cached_property
     def ends(self) -> np.ndarray:
