@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from cmgdb_peer import cmgdb, cmgdb_flow, leslie_boxes
 from measuring import best_on_new_cells, best_time, in_new_process, report, run_parts
-from noisy_cells import as_anndata, noisy_ring, noisy_wells
+from noisy_cells import as_anndata, noisy_fan, noisy_ring, noisy_wells
 
 import sctwa
 
@@ -72,5 +72,14 @@ def cells():
         report(f"{n} cells", seconds=best_on_new_cells(sctwa.tl.morse_graph, adata))
 
 
+def branches():
+    surplus = []
+    for seed in range(1000, 1200):
+        adata = as_anndata(*noisy_fan(seed, tips := seed % 4 + 1)[:2])
+        sctwa.tl.morse_graph(adata)
+        surplus.append(np.sum(adata.uns["morse_graph"]["nodes"]["stability"] == "attractor") - tips)
+    report("Of 200 fans", right=surplus.count(0), too_few=np.sum(np.less(surplus, 0)))
+
+
 if __name__ == "__main__":
-    run_parts(maps, flows, first_calls, cells)
+    run_parts(maps, flows, first_calls, cells, branches)

@@ -32,6 +32,19 @@ def noisy_wells(seed, n=1500, noise=0.5):
     return _with_noise(np.column_stack([x, y]), np.column_stack([x - x**3, -y]), noise, rng)
 
 
+def noisy_fan(seed, tips):
+    """A stream that parts into up to four, of random widths, lengths and shares. Also each cell's branch, or 0."""
+    rng = np.random.default_rng(seed)
+    n, angles = rng.choice([600, 2000, 6000]), np.linspace(-0.53, 0.53, tips) * (tips - 1) + rng.normal(0, 0.08, tips)
+    ways = np.vstack([[1, 0], rng.uniform(0.9, 1.8, (tips, 1)) * np.column_stack([np.cos(angles), np.sin(angles)])])
+    shares = rng.dirichlet(np.full(tips + 1, 3)) + 0.06
+    branch = rng.choice(tips + 1, n, p=shares / shares.sum())
+    along = (rng.random(n) - (branch == 0))[:, None] * ways[branch]
+    headings = ways[branch] / np.linalg.norm(ways[branch], axis=1, keepdims=True)
+    positions = along + rng.uniform(0.04, 0.13) * rng.standard_normal((n, 2))
+    return *_with_noise(positions, headings, rng.uniform(0.1, 0.5), rng), branch
+
+
 def diffusing_cells(system, diffusion, seed, n=3000, noise=0.3, blur=0.0, *, arrows_at_blurred=False):
     """Cells that have diffused round a system's cycle. Returns positions, velocities, true phases and the period.
 

@@ -138,3 +138,15 @@ def test_a_resting_state_within_a_loop():
     sctwa.tl.morse_graph(adata)
     assert list(adata.uns["landscape"]["attractors"]["shape"]) == ["cycle", "point"]
     assert sorted(adata.uns["morse_graph"]["nodes"].query("stability == 'attractor'")["shape"]) == ["cycle", "point"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_two_wells_that_turn_faster_than_they_pull(seed):
+    """A damped particle in a double well, at its Boltzmann density."""
+    rng, grid = np.random.default_rng(seed), np.linspace(-2, 2, 4001)
+    chances = np.exp((grid**2 / 2 - grid**4 / 4) / 0.04)
+    x, y = rng.choice(grid, 5000, p=chances / chances.sum()), 0.2 * rng.standard_normal(5000)
+    arrows = np.column_stack([y, x - x**3 - 0.8 * y]) + 0.15 * rng.standard_normal((5000, 2))
+    adata = cells(np.column_stack([x, y]), arrows)
+    sctwa.tl.ddga_landscape(adata)
+    np.testing.assert_allclose(adata.uns["landscape"]["attractors"]["weight"], [0.5, 0.5], atol=0.1)

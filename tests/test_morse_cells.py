@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import cells, quarter_turn, ring
-from noisy_cells import noisy_ring, noisy_wells
+from noisy_cells import noisy_fan, noisy_ring, noisy_wells
 
 import sctwa
 
@@ -35,6 +35,16 @@ def test_a_ring_and_a_double_well(seed):
     assert np.mean(wells.obs["morse_basin"].cat.codes == (x > 0)) > 0.95
     np.testing.assert_allclose(fates.sum(axis=1), 1, atol=1e-5)
     assert fates[np.abs(x) < 0.05].min(axis=1).mean() > 0.1 > fates[np.abs(x) > 0.5].min(axis=1).max()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_branch_ends_in_an_attractor_of_its_own(seed):
+    positions, velocities, branch = noisy_fan(seed, tips := seed % 4 + 1)
+    adata, far = cells(positions, velocities), (branch > 0) & (np.hypot(*positions.T) > 0.7)
+    assert len(attractors(adata)) == tips
+    table = pd.crosstab(branch[far], adata.obs["morse_basin"].to_numpy()[far], normalize="index")
+    assert table.idxmax(axis=1).is_unique
+    assert table.max(axis=1).min() > 0.85
 
 
 @pytest.mark.parametrize("basis", ["umap", "umap3d"])

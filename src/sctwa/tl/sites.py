@@ -6,7 +6,7 @@ from sctwa._fields.cloud import squared_lengths
 from sctwa._fields.fitted.field import Part
 from sctwa._fields.fitted.island import Island
 from sctwa._landscape.cells.population import LoopSite, PointSite
-from sctwa._regime.labels import FEWEST_CELLS, TRANSIENT
+from sctwa._regime.labels import FEWEST_CELLS, POINT, TRANSIENT
 from sctwa.tl.fitting import Fitted
 
 LOPSIDED = 1.3  # standard deviations between a point and the mean of its cells
@@ -27,18 +27,21 @@ def _point_sites(fitted: Fitted, part: Part) -> list[PointSite]:
     """The attractors of the Morse graph at which the field has a stable zero, and does not just run off the data."""
     island, looping = part.island, np.isfinite(fitted.angles[part.cells])
     stable = [point for point in fitted.field.fixed_points(part) if point.kind.startswith("stable")]
-    if not stable or np.sum(~looping) < FEWEST_CELLS:
+    if not (stable or POINT in fitted.regimes[part.cells]) or np.sum(~looping) < FEWEST_CELLS:
         return []
     graph = fitted.graph_of(part)
     fates = graph.fates[graph.terrain.nearest(graph.terrain.states_of(part.places(fitted.cloud.positions)))]
     moving, sites = np.any(fitted.cloud.velocities != 0, axis=1), []
     for column, attractor in enumerate(graph.descriptions[-fates.shape[1] :]):
         middle = (attractor.centre - island.origin) @ island.matrix
-        point = min(stable, key=lambda one: np.linalg.norm(one.place - middle))
         basin = part.cells[(fates[:, column] > 0.5) & ~looping]
         basin = basin[moving[basin]]
-        is_there = np.linalg.norm(point.place - middle) < island.at(middle[None]).mean(island.radii)[0]
-        if attractor.shape != "cycle" and is_there and len(basin) >= FEWEST_CELLS:
+        if attractor.shape == "cycle" or len(basin) < FEWEST_CELLS:
+            continue
+        point = min(stable, key=lambda one: np.linalg.norm(one.place - middle), default=None)
+        if point is None or np.linalg.norm(point.place - middle) >= island.at(middle[None]).mean(island.radii)[0]:
+            sites += _faint_site(fitted, basin[fitted.regimes[basin] == POINT])
+        else:
             centre, jacobian = point.place @ island.inverse @ island.axes, island.unstretched(point.jacobian)
             offsets = (fitted.cloud.positions @ island.axes)[basin] - island.origin @ island.axes - centre
             resting = basin[_gathered(offsets, fitted.regimes[basin] != TRANSIENT)]
@@ -46,14 +49,19 @@ def _point_sites(fitted: Fitted, part: Part) -> list[PointSite]:
     return sites
 
 
-def _eye_site(fitted: Fitted, cells: np.ndarray) -> list[PointSite]:
-    """Its pull may be too faint for the local fits, so it is regressed on all its cells."""
+def _faint_site(fitted: Fitted, cells: np.ndarray) -> list[PointSite]:
+    """A pull that is too faint for the local fits is regressed on all these resting cells. It must end among them."""
+    if len(cells) < FEWEST_CELLS:
+        return []
     island, own = _home(fitted, cells), fitted.cloud[cells]
     places = (own.positions - island.origin) @ island.axes
     centre = np.median(places, axis=0)
     jacobian = np.linalg.lstsq(places - centre, own.velocities @ island.axes, rcond=None)[0].T
-    is_stable = np.linalg.eigvals(jacobian).real.max() < 0
-    return [PointSite(island.origin, island.axes, cells, len(cells), centre, jacobian)] if is_stable else []
+    if np.linalg.eigvals(jacobian).real.max() >= 0:
+        return []
+    shift = np.linalg.solve(jacobian, own.velocities.mean(axis=0) @ island.axes)
+    is_among = shift @ np.linalg.pinv(np.cov(places.T)) @ shift < LOPSIDED**2
+    return [PointSite(island.origin, island.axes, cells, len(cells), centre, jacobian)] if is_among else []
 
 
 def _home(fitted: Fitted, cells: np.ndarray) -> Island:
@@ -69,5 +77,5 @@ def find_sites(fitted: Fitted) -> list[LoopSite | PointSite]:
     sites += [site for part in fitted.parts if fitted.flows_on(part) for site in _point_sites(fitted, part)]
     for eye in fitted.eyes:
         if not any(isinstance(site, PointSite) and eye[site.cells].any() for site in sites):
-            sites += _eye_site(fitted, np.flatnonzero(eye))
+            sites += _faint_site(fitted, np.flatnonzero(eye))
     return sorted(sites, key=lambda site: (isinstance(site, PointSite), -site.weight))

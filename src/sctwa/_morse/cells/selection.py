@@ -105,7 +105,7 @@ def _same_front(terrain: Terrain, sets: list[Candidate]) -> np.ndarray:
 def choose_attractors(candidates: list[Candidate], terrain: Terrain, walk: Walk, cells: np.ndarray) -> list[int]:
     """Remove the weakest again and again, until all hold their cells and have a basin. `cells` counts them by box."""
     closed = np.array([1.0 if one.is_known else one.attracts for one in candidates])
-    kept = np.flatnonzero(closed >= min(0.25, closed.max()))
+    kept = np.flatnonzero(closed >= min(0.05, closed.max()))
     while len(kept) > 1:
         now, later = walk.prospects(list(kept), int(PATIENCE * terrain.length / STRIDE))
         sets, basins = [candidates[k] for k in kept], cells @ (now > 0.5)
@@ -113,7 +113,7 @@ def choose_attractors(candidates: list[Candidate], terrain: Terrain, walk: Walk,
         faults = [
             leaks / [np.inf if one.is_eye else MOST_LOOP_LEAK if one.is_cycle else MOST_LEAK for one in sets],
             max(FEWEST_CELLS, LEAST_SHARE * cells.sum()) / (basins + 1e-9) * (basins < basins.max()),
-            1.02 * (closed[kept] < 0.5),
+            1.02 * (closed[kept] < 0.5) * (leaks > MOST_LOOP_LEAK),  # cells that cannot leave must end there
             1.01 * (_same_front(terrain, sets) & (basins[:, None] < basins)).any(axis=1),
         ]
         if (worst := np.max(faults, axis=0)).max() <= 1:
