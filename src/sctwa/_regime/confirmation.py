@@ -7,13 +7,14 @@ import numpy as np
 from sctwa._fields.cloud import Cloud, NeighbourGraph, squared_lengths
 from sctwa._regime.classifier import Classifier, Reading
 from sctwa._regime.closure import drift, loop_radius, rides_a_stream
-from sctwa._regime.labels import CYCLE, FEWEST_CELLS, REGIMES, UNDETERMINED
+from sctwa._regime.labels import CYCLE, FEWEST_CELLS, POINT, REGIMES, UNDETERMINED
 from sctwa._regime.loop import Axis, find_axis, out_of_plane
 from sctwa._regime.verdict import judge
 from sctwa._regime.view import MOST_CELLS, make_view
 from sctwa._regime.windows import surroundings
 
 FEWEST_HALVED = 200
+FILLED = 0.05  # of the cells within half their median radius; an even disc has an eighth
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,15 @@ class LoopTester:
             counts[ball] += 1
         return sums / np.maximum(counts, 1) * (counts >= len(balls) - 1)
 
+    def _is_swirl(self, cells: np.ndarray, alone: Reading) -> bool:
+        """Whether they are only the middle of a resting population that turns. Seen alone, that is a full disc."""
+        distance = np.abs(self._axis(cells, alone).offsets(self.cloud.positions[cells]))
+        if len(cells) > len(self.cloud) / 2 or np.mean(distance < np.median(distance) / 2) < FILLED:
+            return False
+        wide = self.cloud[surroundings(self.cloud.positions, cells)[-1][:MOST_CELLS]]
+        view = make_view(wide.positions, wide.velocities, alone.view.matrix, alone.view.searched)
+        return bool(self.classifier.read([view])[0].at(self.cloud.positions[cells])[:, POINT].mean() > 0.6)
+
     def confirm(self, candidate: np.ndarray, free: np.ndarray) -> ConfirmedLoop | None:
         """A loop must hold alone and amid its surroundings. It may grow into `free` cells."""
         if (found := self._alone(candidate)) is None or (opinions := self._amid_surroundings(*found)) is None:
@@ -95,7 +105,7 @@ class LoopTester:
         own = [piece for piece in self.graph.pieces(np.flatnonzero(looping)) if np.isin(piece, candidate).mean() > 0.2]
         if sum(map(len, own)) < max(FEWEST_CELLS, len(candidate) / 2):
             return None
-        if (found := self._alone(np.sort(np.concatenate(own)))) is None:
+        if (found := self._alone(np.sort(np.concatenate(own)))) is None or self._is_swirl(*found):
             return None
         cells, reading = found
         both = (opinions[cells] + reading.at(self.cloud.positions[cells])) / 2
