@@ -9,7 +9,7 @@ import pytest
 from ddga_baseline import ddga_density, even_orbit
 from hypothesis import given
 from hypothesis import strategies as st
-from landscapes import MRNAS, REPRESSILATOR, divergence, landscape
+from landscapes import MRNAS, REPRESSILATOR, UNSEEN, divergence, landscape
 from scipy.stats import multivariate_normal
 
 import sctwa
@@ -154,6 +154,12 @@ def test_large_noise_gets_a_method_that_holds(equations):
     x, y = np.moveaxis(points(result), -1, 0)
     assert result["method"] == ("langevin", "fokker_planck")[len(equations) - 1]
     assert divergence(np.exp((x**2 / 2 - x**4 / 4 - y**2 / 2) / 0.3), result["density"]) < 0.005
+
+
+def test_a_density_too_thin_for_a_lattice_is_simulated():
+    with pytest.warns(UserWarning, match="method='langevin' was used"):
+        result = landscape(UNSEEN["Schnakenberg"][0], 1e-4, n_steps=1e6)
+    assert mass(result) == pytest.approx(1, abs=0.01)
 
 
 def test_the_cell_cycle():

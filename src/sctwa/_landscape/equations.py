@@ -23,13 +23,15 @@ GAUSSIAN, EXACT = ("floquet", "ddga", "wsga", "ega"), ("langevin", "fokker_planc
 MOST_UNASKED_STEPS = 100_000  # of a simulation that the default may start
 
 
-def _method_that_holds(attractors: Attractors, rng: np.random.Generator) -> str:
+def _methods_that_hold(attractors: Attractors, rng: np.random.Generator) -> list[str]:
+    """The better first."""
     noise = attractors.diffusion / np.outer(attractors.dynamics.widths, attractors.dynamics.widths)
-    if len(noise) == 2 and np.linalg.eigvalsh(noise)[0] > 0.01 * noise.max():
-        return "fokker_planck"
-    if attractors.dynamics.tape is None or attractors.setting.simulation(0, rng).steps > MOST_UNASKED_STEPS:
+    methods = ["fokker_planck"] if len(noise) == 2 and np.linalg.eigvalsh(noise)[0] > 0.01 * noise.max() else []
+    if attractors.dynamics.tape is not None and attractors.setting.simulation(0, rng).steps <= MOST_UNASKED_STEPS:
+        methods.append("langevin")
+    if not methods:
         raise ValueError(f"{attractors.advice()} method='langevin' simulates any noise, but slowly for this system.")
-    return "langevin"
+    return methods
 
 
 def _entropy_production(dynamics: Dynamics, diffusion: np.ndarray, states: np.ndarray, weights: np.ndarray) -> float:
@@ -49,9 +51,8 @@ def landscape(
 ) -> tuple[dict[str, Any], list[Component]]:
     """What is stored, and the attractors. `choose_plane` is given the covariance of the states."""
     holds, d, asked = attractors.holds_at(1), len(attractors.diffusion), method
-    if not holds and method == "floquet":
-        method = _method_that_holds(attractors, rng)
-    elif not attractors.is_all and method in GAUSSIAN:
+    method, *second_best = _methods_that_hold(attractors, rng) if not holds and asked == "floquet" else [asked]
+    if not attractors.is_all and method in GAUSSIAN:
         raise ValueError(f"{attractors.advice()} Use method='langevin'.")
     try:
         visited = None if holds or method in GAUSSIAN else attractors.setting.pilot(rng)
@@ -61,7 +62,13 @@ def landscape(
         else:
             window = window_round(visited @ plane.loadings)
         x, y = lattice(grid, window, d)
-        sheet, along, entropy = _by_method(attractors, method, plane, evened(x), evened(y), visited, effort, rng)
+        task = plane, evened(x), evened(y), visited, effort, rng
+        try:
+            sheet, along, entropy = _by_method(attractors, method, *task)
+        except UnresolvedError:
+            if not second_best:
+                raise
+            sheet, along, entropy = _by_method(attractors, method := second_best[0], *task)
     except UnresolvedError as error:
         raise ValueError(f"{error} {'Use the default method.' if holds else attractors.advice()}") from error
     if not sheet.density.any():

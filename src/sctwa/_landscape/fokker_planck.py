@@ -44,7 +44,8 @@ def solve_fokker_planck(
         fluxes.append(value @ carried - diffusion[axis, axis] / step[axis] * slope)
         generator = generator + difference.T @ fluxes[-1] / step[axis]
     shift = sparse.eye_array(len(states)) / horizon  # for implicit steps of that length
-    factors = splu(sparse.csc_array(generator - shift), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+    # Where drift outweighs noise the diagonal is small, and pivoting would fill the factors in for hours.
+    factors = splu(sparse.csc_array(generator - shift), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
     values = start.density[region]
     for _ in range(2):
         values = factors.solve(values)
