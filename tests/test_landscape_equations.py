@@ -88,6 +88,13 @@ def test_a_third_of_the_published_error(system, plane, diffusion, period):
     )
 
 
+def test_a_ridge_thinner_than_a_cell():
+    fine, even = (np.arange(1500) + 0.5) / 500 - 1.5, (np.arange(50) + 0.5) * 0.06 - 1.5
+    exact = np.exp(-((fine[:, None] ** 2 + fine**2 - 1) ** 2) / 8e-4).reshape(50, 30, 50, 30).sum(axis=(1, 3))
+    result = landscape(systems.supercritical_hopf(1), 2e-4, grid=(even, even))
+    assert divergence(exact + 1e-300, result["density"]) < 0.02
+
+
 def test_ddga_is_the_papers():
     adata = sctwa.model.ddga_landscape(systems.cubic(), 0.01, method="ddga", grid=120)
     result = adata.uns["landscape"]

@@ -15,7 +15,7 @@ from sctwa._landscape.components import Component
 from sctwa._landscape.langevin import UnresolvedError
 from sctwa._landscape.mixture import Mixture
 from sctwa._landscape.result import arrays, describe
-from sctwa._landscape.sheet import Sheet, draw, potential_at, spacing
+from sctwa._landscape.sheet import Sheet, draw_sharply, potential_at, spacing
 from sctwa._landscape.truth import fokker_planck, window_round
 from sctwa._landscape.views import Plane, evened, lattice, window_of
 
@@ -107,7 +107,7 @@ def _by_method(
     if method in GAUSSIAN:
         shadow, mixture = attractors.shadow(method, plane.loadings)
         merged = shadow.blurred(spacing(x, y)).merged()
-        return draw(merged, x, y), partial(potential_at, merged), mixture.entropy_production(diffusion)
+        return draw_sharply(shadow, x, y), partial(potential_at, merged), mixture.entropy_production(diffusion)
     if method == "langevin":
         sheet, states = attractors.setting.simulation(effort, rng, visited).histogram(plane.loadings, x, y, rng)
         smooth = replace(sheet, density=gaussian_filter(sheet.density, 1.5))

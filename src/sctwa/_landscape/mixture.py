@@ -59,6 +59,9 @@ class Shadow:
     drifts: np.ndarray
     currents: np.ndarray
 
+    def __getitem__(self, chosen: np.ndarray) -> "Shadow":
+        return Shadow(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
     def blurred(self, step: np.ndarray) -> "Shadow":
         """As its mean over cells of this size. No Gaussian is left thinner than half a cell, lest it slip between."""
         variances, axes = np.linalg.eigh(self.covariances / np.outer(step, step))

@@ -10,6 +10,7 @@ from scipy.ndimage import map_coordinates, spline_filter
 from sctwa._landscape.mixture import Shadow
 
 FAINTEST = 1e-12  # of the greatest density; the potential is flat beyond
+THIN, MOST_REFINED = 0.12, 250_000  # a variance in cells², and a number of cells
 REACH = float(-2 * np.log(FAINTEST))  # the squared distance, in standard deviations, to which a Gaussian is drawn
 
 
@@ -110,6 +111,23 @@ def draw(shadow: Shadow, x: np.ndarray, y: np.ndarray) -> Sheet:
     means, gains = (shadow.means - [x[0], y[0]]) / step, shadow.currents @ precisions * step
     _draw(sums, _peaks(shadow), means, precisions * np.outer(step, step), np.ascontiguousarray(shadow.drifts), gains)
     return Sheet(x, y, sums[0], np.dstack(list(sums[1:])))
+
+
+def draw_sharply(shadow: Shadow, x: np.ndarray, y: np.ndarray) -> Sheet:
+    """The means over the cells. Gaussians that blurring would widen too much are drawn on a finer lattice."""
+    step = spacing(x, y)
+    thin = np.linalg.eigvalsh(shadow.covariances / np.outer(step, step))[:, 0] < THIN
+    if shadow.weights[thin].sum() < 0.05 or len(y) == 1 or len(x) * len(y) > MOST_REFINED:
+        return draw(shadow.blurred(step).merged(), x, y)
+    finer = (axis[0] + size * (np.arange(3 * len(axis)) - 1) / 3 for axis, size in zip((x, y), step, strict=True))
+    fine = draw(shadow[thin].blurred(step / 3).merged(), *finer)
+    density, flux = (
+        np.mean([values[i::3, j::3] for i, j in np.ndindex(3, 3)], axis=0) for values in (fine.density, fine.flux)
+    )
+    if not thin.all():
+        broad = draw(shadow[~thin].blurred(step).merged(), x, y)
+        density, flux = density + broad.density, flux + broad.flux
+    return Sheet(x, y, density, flux)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -94,6 +94,8 @@ def _draw_contours(ax: Axes, x: np.ndarray, y: np.ndarray, panel: _Panel, scale:
             scale_units="xy",
             scale=0.9,
             color="white",
+            edgecolor="0.2",  # on a thin ridge, white alone would rub it out
+            linewidth=0.3,
             width=0.004,
             pivot="mid",
             zorder=3,
@@ -149,7 +151,7 @@ def ddga_landscape(
     *,
     kind: Literal["contour", "surface", "cycle"] = "contour",
     groups: Sequence[str] | str | None = None,
-    depth: float = 6.0,
+    depth: float | None = None,
     key: str = "landscape",
     mod: str | None = None,
     ax: Axes | Sequence[Axes] | np.ndarray | None = None,
@@ -165,7 +167,7 @@ def ddga_landscape(
     groups
         Of a result with `groupby`, those to show, each in a panel, on one scale. By default, all.
     depth
-        How far above its lowest point the potential is shown.
+        How far above its lowest point the potential is shown. By default 6, or up to 12 to take in every checkpoint.
     key
         The `key_added` of the result.
     mod
@@ -179,13 +181,14 @@ def ddga_landscape(
     """
     container = Container.of(adata, mod, key=key)
     result = read_result(container.adata, key, "ddga_landscape")
-    if kind not in ("contour", "surface", "cycle") or not depth > 0:
+    if kind not in ("contour", "surface", "cycle") or not (depth is None or depth > 0):
         raise ValueError(f"kind must be 'contour', 'surface' or 'cycle', and depth positive; not {kind!r} and {depth}.")
     panels, x, y = _panels(container, result, groups, key), result["x"], result["y"]
     height = "potential, −log density" + (" (relative units)" if result["relative"] else "")
     shares = (f" ({share:.0%})" if np.isfinite(share) else "" for share in result["variance_shares"])
     labels = [literal(name) + share for name, share in zip(result["axes"], shares, strict=True)]
     lowest = np.min([panel.potential.min() for panel in panels if np.isfinite(panel.potential).all()] or [0])
+    depth = depth or float(np.clip(max([lowest, *result["features"]["potential"]]) - lowest + 2, 6, 12))
     scale = Normalize(lowest, lowest + depth)
     if kind == "cycle" or len(y) == 1:
         [axes] = panel_axes(1, ax, 1, (6.5, 4))
