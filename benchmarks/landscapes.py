@@ -15,11 +15,11 @@ PAPERS = {
     "cubic, second set": (systems.cubic(2, -0.5, 1.2), None, (0.001, 0.003, 0.01, 0.03, 0.1)),
     "repressilator": (REPRESSILATOR, MRNAS, (0.001, 0.002, 0.005, 0.01, 0.02)),
 }
-SCHNAKENBERG = {"x": "0.1 - x + x**2*y", "y": "0.6 - x**2*y"}
-WILHELM = {"x": "x*(2.4 - y)", "y": "z - y", "z": "x - z"}
+GIERER = {"x": "0.1 - x + x**2/y", "y": "0.7*(x**2 - y)"}
+GENESIO = {"x": "y", "y": "z", "z": "x**2 - x - 1.1*y - 0.75*z"}
 UNSEEN = {
-    "Schnakenberg": (System(SCHNAKENBERG, {}, dict.fromkeys("xy", (0, 4))), None, (1e-6, 3e-6, 1e-5)),
-    "Wilhelm–Heinrich": (System(WILHELM, {}, dict.fromkeys("xyz", (0, 10))), ("x", "y"), (1e-5, 1e-4, 3e-4)),
+    "Gierer–Meinhardt": (System(GIERER, {}, dict.fromkeys("xy", (0.1, 4))), None, (1e-5, 1e-4, 3e-4)),
+    "Genesio–Tesi": (System(GENESIO, {}, dict.fromkeys("xyz", (-1, 1))), ("x", "y"), (1e-6, 1e-5, 1e-4)),
 }
 
 
@@ -45,7 +45,7 @@ def _compare(cases):
             options["grid"] = ours["x"], ours["y"]
             ddga = landscape(**options, method="ddga")["density"]
             first, second = (landscape(**options, method="langevin", n_steps=1e8, rng=k)["density"] for k in (0, 1))
-            planar = len(system.variables) == 2 and name not in UNSEEN  # those are too thin for a lattice
+            planar = len(system.variables) == 2 and name not in UNSEEN  # those may be too thin for a lattice
             truth = landscape(**options, method="fokker_planck")["density"] if planar else (first + second) / 2
             # Between two independent truths, which bounds the error of either.
             own_error = divergence(second, truth) if planar else divergence(first, truth)

@@ -9,7 +9,7 @@ import pytest
 from ddga_baseline import ddga_density, even_orbit
 from hypothesis import given
 from hypothesis import strategies as st
-from landscapes import MRNAS, REPRESSILATOR, UNSEEN, divergence, landscape
+from landscapes import MRNAS, REPRESSILATOR, divergence, landscape
 from scipy.stats import multivariate_normal
 
 import sctwa
@@ -164,8 +164,9 @@ def test_large_noise_gets_a_method_that_holds(equations):
 
 
 def test_a_density_too_thin_for_a_lattice_is_simulated():
+    schnakenberg = System({"x": "0.1 - x + x**2*y", "y": "0.6 - x**2*y"}, {}, dict.fromkeys("xy", (0, 4)))
     with pytest.warns(UserWarning, match="method='langevin' was used"):
-        result = landscape(UNSEEN["Schnakenberg"][0], 1e-4, n_steps=1e6)
+        result = landscape(schnakenberg, 1e-4, n_steps=1e6)
     assert mass(result) == pytest.approx(1, abs=0.01)
 
 
