@@ -16,6 +16,13 @@ def test_published_periods(data_folder, number, period):
     ]
 
 
+@pytest.mark.parametrize("diffusion", [1e-7, 1e-3])
+def test_three_like_genes_give_three_like_checkpoints(data_folder, diffusion):
+    system = System.from_sbml(data_folder.parent / "models/BIOMD0000000012.xml")
+    checkpoints = sctwa.model.ddga_landscape(system, diffusion).uns["landscape"]["features"].query("kind != 'basin'")
+    np.testing.assert_allclose(np.diff(np.sort(checkpoints["phase"])), [2 * np.pi / 3] * 2, atol=0.1)
+
+
 def test_the_catalogues_cell_cycle_is_the_files(data_folder):
     theirs, ours = (
         System.from_sbml(data_folder.parent / "models/BIOMD0000000730.xml"),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from sctwa._fields.cloud import unit
 from sctwa._fields.orbits import Dynamics
@@ -43,13 +44,28 @@ class Cycle:
         return Cycle(self.durations, self.states / units, self.velocities / units, jacobians)
 
 
+def _between(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """By the cubic through the four nearest rows."""
+    first = np.clip(places.astype(int) - 1, 0, len(rows) - 4)
+    weights = np.vander(places - first, 4) @ np.linalg.inv(np.vander(np.arange(4)))
+    return np.einsum("kj,kji->ki", weights, rows[first[:, None] + np.arange(4)])
+
+
+def _divided(laps: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Each step in about so many parts. A sudden change of step would put a ripple, and a checkpoint, in a density."""
+    parts = gaussian_filter1d(maximum_filter1d(parts, 3, mode="wrap"), 1.5, mode="wrap")
+    counts = np.append(0, np.cumsum(parts))
+    steps = np.diff(np.interp(np.linspace(0, counts[-1], int(counts[-1]) + 2), counts, laps))
+    return np.append(0, np.cumsum(gaussian_filter1d(steps, 2.5, mode="wrap")))
+
+
 def sample_cycle(dynamics: Dynamics, start: np.ndarray, period: float) -> Cycle:
-    """Steps are halved, so most of the states that are wanted are among those of one dense pass."""
+    """Most of the states that are wanted can be read off one dense pass."""
     laps, dense = np.linspace(0, 1, FIRST_STEPS + 1), dynamics.flow(start, np.linspace(0, period, DENSE + 1), 1e-8)
     units = dynamics.widths
     for remaining in reversed(range(PASSES)):
-        is_known = len(dense) > DENSE and np.diff(laps).min() * DENSE >= 1
-        states = dense[(laps * DENSE).astype(int)] if is_known else dynamics.flow(start, laps * period, 1e-8)
+        is_known = len(dense) > DENSE and np.diff(laps).min() * DENSE >= 0.5
+        states = _between(dense, laps * DENSE) if is_known else dynamics.flow(start, laps * period, 1e-8)
         laps = laps[: len(states)]
         velocities, jacobians, durations = dynamics.field(states), dynamics.jacobian(states), np.diff(laps) * period
         jacobians = np.nan_to_num(jacobians, posinf=0, neginf=0)
@@ -62,10 +78,10 @@ def sample_cycle(dynamics: Dynamics, start: np.ndarray, period: float) -> Cycle:
         ]
         # Only a jump is worth another pass of the solver.
         most = np.where(excess[0] > 2, 8, np.clip(np.diff(laps) * DENSE, 1, 8))
-        parts = 2 ** np.ceil(np.log2(np.clip(np.max(excess, axis=0), 1, most))).astype(int)
-        if remaining == 0 or parts.max() == 1 or parts.sum() > MOST_STEPS:
+        parts = np.clip(1.2 * np.max(excess, axis=0), 1, most)
+        if remaining == 0 or parts.max() < 1.5 or parts.sum() > MOST_STEPS:
             break
-        laps = np.interp(np.arange(parts.sum() + 1), np.append(0, np.cumsum(parts)), laps)
+        laps = _divided(laps, parts)
     return Cycle(durations, states[:-1], velocities[:-1], jacobians[:-1])
 
 
