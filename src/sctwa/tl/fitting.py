@@ -32,7 +32,7 @@ class Field:
         self.terrain = cache(lambda part: Terrain.of(part.island))
         self.fixed_points = cache(lambda part: fixed_points(part.island))
         self._graphs: dict[Hashable, IslandGraph] = {}
-        _ = self.terrain(self.parts[0]).ends  # while the network is still at work
+        _ = self.terrain(self.parts[0]).ends, self.fixed_points(self.parts[0])  # while the network is still at work
 
     def graph(self, part: Part, loops: list[np.ndarray], eyes: list[np.ndarray]) -> IslandGraph:
         if (key := (part, fingerprint(*loops), fingerprint(*eyes))) not in self._graphs:
