@@ -1,4 +1,5 @@
 import copy
+import math
 
 import anndata as ad
 import numpy as np
@@ -155,6 +156,14 @@ def test_predators_and_prey_that_all_but_die_out(capacity, death):
     equations = {"x": "x*(1 - x/K) - x*y/(1 + x)", "y": "y*(x/(1 + x) - m)"}
     system = System(equations, {"K": capacity, "m": death}, dict.fromkeys("xy", (0, 10)))
     assert _result(system)["regime"] == ("cycle" if capacity > 1 + 2 * death / (1 - death) else "point")
+
+
+def test_a_function_need_only_work_within_its_bounds():
+    bounds = dict.fromkeys("xy", (0.1, 3))
+    gompertz = System(lambda s: (-s[0] * math.log(s[0]), 1 - math.sqrt(s[1])), bounds=bounds)
+    np.testing.assert_allclose(_result(gompertz)["centres"], [[1, 1]])
+    with pytest.raises(ValueError, match=r"math domain|expected a"):
+        _result(System(lambda s: (-math.log(s[0] - 1), 1 - s[1]), bounds=bounds))
 
 
 def test_orbits_outside_a_repelling_cycle_blow_up():

@@ -46,11 +46,17 @@ class FunctionForm:
 
     tape = None
 
-    def __init__(self, function: Callable[..., Sequence[float]], parameters: tuple[str, ...], widths: np.ndarray):
-        self._function, self._parameters, self._steps = function, parameters, 1e-6 * widths
+    def __init__(self, function: Callable[..., Sequence[float]], parameters: tuple[str, ...], box: np.ndarray):
+        self._function, self._parameters, self._box = function, parameters, box
+        self._steps = 1e-6 * np.ptp(box, axis=0)
 
     def rate(self, state: np.ndarray, time: float, values: np.ndarray) -> np.ndarray:
-        rate = np.asarray(self._function(state.copy(), **dict(zip(self._parameters, values, strict=True))), float)
+        try:
+            rate = np.asarray(self._function(state.copy(), **dict(zip(self._parameters, values, strict=True))), float)
+        except (ValueError, ArithmeticError):
+            if np.all((self._box[0] < state) & (state < self._box[1])):
+                raise
+            return np.full(len(state), np.nan)  # solvers stray beyond the bounds, where `math.log` need not work
         if rate.shape != state.shape:
             raise ValueError(
                 f"The function returned shape {rate.shape} for {len(state)} variables. "

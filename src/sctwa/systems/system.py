@@ -100,7 +100,7 @@ class System:
         self._known_regime = known_regime
         self._values = np.array(list(self._params.values()))
         self._form: SymbolicForm | FunctionForm = (
-            FunctionForm(self._equations, tuple(params), np.ptp(self.box, axis=0))
+            FunctionForm(self._equations, tuple(params), self.box)
             if callable(self._equations)
             else symbolic_form(tuple(self._equations.values()), self.variables, tuple(params))
         )
