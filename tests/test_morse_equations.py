@@ -245,3 +245,9 @@ def test_results_survive_a_file_and_plot_from_it(system, tmp_path):
 def test_a_long_step_does_not_hide_the_repeller(equations, bounds, tau):
     nodes = sctwa.model.morse_graph(sctwa.System(equations, bounds=bounds), tau=tau).uns["morse_graph"]["nodes"]
     assert nodes[["stability", "shape"]].to_numpy().tolist() == [["repeller", "point"], ["attractor", "cycle"]]
+
+
+def test_a_function_whose_orbits_escape():
+    system = sctwa.System(lambda s: (s[0] ** 2 - 1, 1 - s[1]), {}, dict.fromkeys("xy", (0, 3)))
+    nodes = sctwa.model.morse_graph(system, resolution=16).uns["morse_graph"]["nodes"]
+    assert nodes[["stability", "conley_index"]].values.tolist() == [["saddle", "(0, x-1, 0)"]]

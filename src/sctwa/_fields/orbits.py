@@ -115,10 +115,13 @@ class Dynamics:
             )
             return paths, effort
 
+        middle, span = (self.low + self.high) / 2, walls[1] - walls[0]
+
         def rate(state: np.ndarray, time: float) -> np.ndarray:
             effort[row] += 1 / 6
-            inside = ((walls[0] <= state) & (state <= walls[1])).all()
-            return self.rate(np.maximum(state, self.floor), time, self.values) if inside else np.zeros_like(state)
+            # The solver would stall at a sudden stop, so the flow fades out beyond the walls.
+            share = min(2 - 2 * (np.abs(state - middle) / span).max(), 1.0)
+            return share**2 * self.rate(np.maximum(state, self.floor), time, self.values) if share > 0 else 0 * state
 
         moments, allowed = interval * np.arange(times + 1), 0.1 * error * self.widths
         with warnings.catch_warnings(action="ignore", category=ODEintWarning), np.errstate(all="ignore"):
