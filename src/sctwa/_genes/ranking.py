@@ -1,6 +1,7 @@
 """Tests of each gene's expression against a phase or a fate."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ class Expression:
             values = np.log1p(values * (np.median(totals) / np.maximum(totals, 1e-300))[:, None])
         return cls(values, np.log1p(np.count_nonzero(values, axis=1)))
 
-    @property
+    @cached_property
     def testable(self) -> np.ndarray:
         return np.flatnonzero(
             (np.count_nonzero(self.values, axis=0) >= FEWEST_EXPRESSING) & (np.ptp(self.values, axis=0) > 0)

@@ -107,7 +107,7 @@ def _by_method(
     if method in GAUSSIAN:
         shadow, mixture = attractors.shadow(method, plane.loadings)
         merged = shadow.blurred(spacing(x, y)).merged()
-        return draw_sharply(shadow, x, y), partial(potential_at, merged), mixture.entropy_production(diffusion)
+        return draw_sharply(shadow, merged, x, y), partial(potential_at, merged), mixture.entropy_production(diffusion)
     if method == "langevin":
         sheet, states = attractors.setting.simulation(effort, rng, visited).histogram(plane.loadings, x, y, rng)
         smooth = replace(sheet, density=gaussian_filter(sheet.density, 1.5))

@@ -113,12 +113,12 @@ def draw(shadow: Shadow, x: np.ndarray, y: np.ndarray) -> Sheet:
     return Sheet(x, y, sums[0], np.dstack(list(sums[1:])))
 
 
-def draw_sharply(shadow: Shadow, x: np.ndarray, y: np.ndarray) -> Sheet:
-    """The means over the cells. Gaussians that blurring would widen too much are drawn on a finer lattice."""
+def draw_sharply(shadow: Shadow, blurred: Shadow, x: np.ndarray, y: np.ndarray) -> Sheet:
+    """The means over the cells. Gaussians that are too wide in its `blurred` form are drawn on a finer lattice."""
     step = spacing(x, y)
     thin = np.linalg.eigvalsh(shadow.covariances / np.outer(step, step))[:, 0] < THIN
     if shadow.weights[thin].sum() < 0.05 or len(y) == 1 or len(x) * len(y) > MOST_REFINED:
-        return draw(shadow.blurred(step).merged(), x, y)
+        return draw(blurred, x, y)
     finer = (axis[0] + size * (np.arange(3 * len(axis)) - 1) / 3 for axis, size in zip((x, y), step, strict=True))
     fine = draw(shadow[thin].blurred(step / 3).merged(), *finer)
     density, flux = (

@@ -48,6 +48,11 @@ class Analysis:
     p_cycle: np.ndarray
     phase: np.ndarray
 
+    @property
+    def regimes(self) -> np.ndarray:
+        """Of each cell."""
+        return np.array([finding.regime for finding in self.findings])[self.group]
+
 
 class _Scan(NamedTuple):
     sample: np.ndarray

@@ -81,8 +81,10 @@ class LoopTester:
 
     def _is_swirl(self, cells: np.ndarray, alone: Reading) -> bool:
         """Whether they are only the middle of a resting population that turns. Seen alone, that is a full disc."""
+        if len(cells) > len(self.cloud) / 2:
+            return False
         distance = np.abs(self._axis(cells, alone).offsets(self.cloud.positions[cells]))
-        if len(cells) > len(self.cloud) / 2 or np.mean(distance < np.median(distance) / 2) < FILLED:
+        if np.mean(distance < np.median(distance) / 2) < FILLED:
             return False
         wide = self.cloud[surroundings(self.cloud.positions, cells)[-1][:MOST_CELLS]]
         view = make_view(wide.positions, wide.velocities, alone.view.matrix, alone.view.searched)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib import patheffects
 from matplotlib.axes import Axes
 
@@ -17,6 +18,14 @@ HALO = [patheffects.withStroke(linewidth=4, foreground="white")]
 def literal(text: object) -> str:
     """A user's text, which matplotlib is not to read as a formula."""
     return str(text).replace("$", r"\$")
+
+
+def chosen_groups(table: pd.DataFrame, groups: Sequence[str] | str | None) -> list[str]:
+    """By default, all that the table has."""
+    names = list(table.index) if groups is None else [str(name) for name in np.atleast_1d(np.array(groups, object))]
+    if unknown := [name for name in names if name not in table.index]:
+        raise ValueError(f"There are no groups {unknown}. Choose from {list(table.index)}.")
+    return names
 
 
 def panel_axes(

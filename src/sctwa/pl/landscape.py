@@ -13,7 +13,7 @@ from matplotlib.colors import Normalize
 from sctwa._anndata.bases import coordinates, position_key
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.results import DISTINCT_COLOURS, read_result
-from sctwa.pl.drawing import HALO, literal, panel_axes, phase_axis
+from sctwa.pl.drawing import HALO, chosen_groups, literal, panel_axes, phase_axis
 from sctwa.pl.embedding import MOST_DRAWN
 
 ARROWS = 26  # along each axis
@@ -44,9 +44,7 @@ def _panels(
             raise ValueError("This landscape has no groups. Make one with sctwa.tl.ddga_landscape(adata, groupby=...).")
         return [_Panel("", result["potential"], result["flux"], features, profile, cells)]
     table, column = result["groups"], result["params"]["groupby"]
-    names = list(table.index) if groups is None else [str(name) for name in np.atleast_1d(np.array(groups, object))]
-    if unknown := [name for name in names if name not in table.index]:
-        raise ValueError(f"There are no groups {unknown}. Choose from {list(table.index)}.")
+    names = chosen_groups(table, groups)
     is_known = len(cells) and any(column in one.obs for one in (adata, container.data))
     labels = np.asarray(container.groups(column), object) if is_known else np.full(len(cells), None)
     return [

@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.results import colours, read_result
-from sctwa.pl.drawing import draw_attractors, literal, panel_axes
+from sctwa.pl.drawing import chosen_groups, draw_attractors, literal, panel_axes
 
 MOST_PANELS = 60
 
@@ -61,9 +61,7 @@ def regime_panels(
     if "pictures" not in result:
         raise ValueError("No network reads equations, so there are no panels. Use sctwa.pl.dynamic_regime.")
     table = result["groups"]
-    names = list(table.index) if groups is None else [str(name) for name in np.atleast_1d(np.array(groups, object))]
-    if unknown := [name for name in names if name not in table.index]:
-        raise ValueError(f"There are no groups {unknown}. Choose from {list(table.index)}.")
+    names = chosen_groups(table, groups)
     if not 0 < len(names) <= MOST_PANELS:
         raise ValueError(
             f"There is room for 1 to {MOST_PANELS} panels, not {len(names)}. Choose some with groups=[...]."

@@ -49,7 +49,7 @@ def follow_cells(cells: Cells, bins: pd.Categorical, classifier: Classifier) -> 
     if np.mean(own.argmax(axis=1) == CYCLE) >= 0.2:
         return own, np.append(own.argmax(axis=1), -1)[bins.codes]
     named = analyse(cells, None, classifier)
-    regimes = np.array([finding.regime for finding in named.analysis.findings])[named.analysis.group]
+    regimes = named.analysis.regimes
     counts = np.zeros(own.shape)
     np.add.at(counts, (bins.codes[named.rows], regimes), 1)
     return counts / counts.sum(axis=1, keepdims=True), named.per_cell(regimes, len(bins), -1)

@@ -140,7 +140,8 @@ def bifurcation_boundary(
         for name, own in parts.items()
     }
     if groupby is None:
-        found[""][1][:] = [sharpened(change, of_cells[:, 0], regimes[kept] == CYCLE) for change in found[""][1]]
+        values, changes = found[""]
+        found[""] = values, [sharpened(change, of_cells[:, 0], regimes[kept] == CYCLE) for change in changes]
     entry: dict[str, Any] = {
         "params": {
             "along": np.array(covariates.names, object),

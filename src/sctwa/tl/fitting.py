@@ -110,5 +110,4 @@ def fit_cells(cells: Cells, device: str, seed: int) -> Fitted:
     loops = [analysis.group == k for k, finding in enumerate(analysis.findings) if finding.loop is not None]
     resting = (analysis.group == k for k, finding in enumerate(analysis.findings) if finding.regime == POINT)
     eyes = [region for region in resting if any(_is_within(cloud.positions, region, loop) for loop in loops)]
-    regimes = np.array([finding.regime for finding in analysis.findings])[analysis.group]
-    return Fitted(len(kept), np.flatnonzero(kept), cloud, field.result(), loops, eyes, regimes, analysis.phase)
+    return Fitted(len(kept), np.flatnonzero(kept), cloud, field.result(), loops, eyes, analysis.regimes, analysis.phase)

@@ -132,7 +132,7 @@ def dynamic_regime(
     named = analyse(cells, labels, classifier, seed)
 
     n, analysis = container.adata.n_obs, named.analysis
-    regimes = np.array([finding.regime for finding in analysis.findings])[analysis.group]
+    regimes = analysis.regimes
     columns = {
         key_added: pd.Categorical.from_codes(named.per_cell(regimes, n, -1), REGIMES),
         f"{key_added}_p_cycle": named.per_cell(analysis.p_cycle, n, np.nan),

@@ -12,14 +12,17 @@ from sctwa.tl.fitting import Fitted
 LOPSIDED = 1.3  # standard deviations between a point and the mean of its cells
 
 
+def _is_among(offset: np.ndarray, places: np.ndarray) -> bool:
+    """Whether a point that is so far from their mean lies among these places."""
+    return bool(offset @ np.linalg.pinv(np.cov(places.T)) @ offset < LOPSIDED**2)
+
+
 def _gathered(offsets: np.ndarray, resting: np.ndarray) -> np.ndarray:
     """The `resting` cells, or else as many of the nearest as lie round the point and not to one side of it."""
     nearest = np.argsort(squared_lengths(offsets))
     for chosen in (np.flatnonzero(resting), *(nearest[: len(nearest) // part] for part in (5, 10, 20, 40))):
-        if len(chosen) >= FEWEST_CELLS:
-            mean = offsets[chosen].mean(axis=0)
-            if mean @ np.linalg.pinv(np.cov(offsets[chosen].T)) @ mean < LOPSIDED**2:
-                return chosen
+        if len(chosen) >= FEWEST_CELLS and _is_among(offsets[chosen].mean(axis=0), offsets[chosen]):
+            return chosen
     return nearest[:FEWEST_CELLS]
 
 
@@ -60,8 +63,9 @@ def _faint_site(fitted: Fitted, cells: np.ndarray) -> list[PointSite]:
     if np.linalg.eigvals(jacobian).real.max() >= 0:
         return []
     shift = np.linalg.solve(jacobian, own.velocities.mean(axis=0) @ island.axes)
-    is_among = shift @ np.linalg.pinv(np.cov(places.T)) @ shift < LOPSIDED**2
-    return [PointSite(island.origin, island.axes, cells, len(cells), centre, jacobian)] if is_among else []
+    return (
+        [PointSite(island.origin, island.axes, cells, len(cells), centre, jacobian)] if _is_among(shift, places) else []
+    )
 
 
 def _home(fitted: Fitted, cells: np.ndarray) -> Island:

@@ -102,7 +102,7 @@ class Terrain:
     fields: np.ndarray  # (fits, points, d)
     headings: np.ndarray  # for each box, the field without the push
     true_headings: np.ndarray  # at its angle in the basis, where a narrow stream's wobbles are not magnified
-    doubt: np.ndarray  # its standard error
+    doubt: np.ndarray  # the standard error of `headings`
     noise: np.ndarray  # and the scatter of single arrows, both along one axis
 
     @classmethod
