@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sctwa
-from sctwa._fields.intervals import enclose
+from sctwa._core.intervals import enclose
 from sctwa.systems import parsing
 
 FUNCTIONS = {name: getattr(mpmath, name) for name in parsing.FUNCTIONS if name not in ("abs", "min", "max")}

@@ -6,7 +6,7 @@ import torch
 from unseen_populations import unseen_populations
 
 import sctwa
-from sctwa._fields.cloud import Cloud
+from sctwa._core.cloud import Cloud
 from sctwa._regime.analysis import Analyst
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.verdict import judge

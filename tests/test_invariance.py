@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.stats import ortho_group
 
 import sctwa
-from sctwa._fields.frame import ranked
-from sctwa._fields.raster import COVERAGE, DENSITY, SIDE, rasterize
+from sctwa._regime.frame import ranked
+from sctwa._regime.raster import COVERAGE, DENSITY, SIDE, rasterize
 
 seeds = st.integers(0, 2**31)
 TISSUE = sctwa.datasets.cycling_progenitors(700, noise=0.8)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sctwa
-from sctwa._files import check_writable, replacing
+from sctwa._core.files import check_writable, replacing
 
 if TYPE_CHECKING:
     from sctwa._anndata.containers import Data
@@ -17,7 +17,7 @@ KEYS = {"regime": "regime", "morse": "morse_graph", "landscape": "landscape", "b
 
 
 def _demo() -> None:
-    from sctwa._summary import Summary
+    from sctwa._report.summary import Summary
 
     summary = Summary(sctwa.datasets.cycling_progenitors(), {"regime": "regime"})
     summary.run()
@@ -45,7 +45,7 @@ def _analyze(
 ) -> None:
     import anndata
 
-    from sctwa._summary import Summary
+    from sctwa._report.summary import Summary
 
     tools = [name for name in KEYS if name in tools or ("all" in tools and (name != "boundary" or options["along"]))]
     if ("boundary" in tools) != bool(options["along"]):

@@ -8,7 +8,7 @@ from sctwa._anndata.bases import arrow_key, choose_basis, coordinates, finite_ro
 from sctwa._anndata.containers import Container, Mask
 from sctwa._anndata.embedding import embed
 from sctwa._anndata.gene_layers import GeneLayers
-from sctwa._fields.cloud import Cloud
+from sctwa._core.cloud import Cloud
 
 MOST_DIMENSIONS = 200
 

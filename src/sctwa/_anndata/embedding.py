@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 
 from sctwa._anndata.bases import dense, finite_rows, in_memory
 from sctwa._anndata.gene_layers import GeneLayers
-from sctwa._fields.latest import Latest, fingerprint
+from sctwa._core.latest import Latest, fingerprint
 
 NEIGHBOURS, BLOCK = 30, 5000
 BYTES_PER_GENE, BYTES_PER_CELL = 24, 40_000  # for each cell, at scVelo's peak

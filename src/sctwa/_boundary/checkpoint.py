@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from sctwa._files import check_writable, replacing
+from sctwa._core.files import check_writable, replacing
 
 FORMAT = 1
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba import get_num_threads, njit
 from scipy.spatial import KDTree
 
-from sctwa._fields.compiling import in_threads
+from sctwa._core.compiling import in_threads
 
 ROUGHNESS = 1.5  # the power of distance in the variogram
 

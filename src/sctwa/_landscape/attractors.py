@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sctwa._fields.attractors.kinds import ESCAPED, UNRESOLVED, Census
-from sctwa._fields.cycles import sample_cycle
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.attractors.kinds import ESCAPED, UNRESOLVED, Census
+from sctwa._core.cycles import sample_cycle
+from sctwa._core.orbits import Dynamics
 from sctwa._landscape import published
 from sctwa._landscape.barriers import barrier_matrix, settled_weights
 from sctwa._landscape.components import Component, at_rest

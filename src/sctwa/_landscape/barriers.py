@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.linalg import expm
 from scipy.sparse.linalg import spsolve
 
-from sctwa._fields.attractors.kinds import Attractor
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.attractors.kinds import Attractor
+from sctwa._core.orbits import Dynamics
 from sctwa._landscape.mixture import principal_spreads
 
 STEPS, ITERATIONS = 300, 60

@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sctwa._fields.cloud import squared_lengths
-from sctwa._fields.cycles import Cycle
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.cloud import squared_lengths
+from sctwa._core.cycles import Cycle
+from sctwa._core.orbits import Dynamics
 from sctwa._landscape.floquet import pre_solution, resting_covariance, ring, solve_floquet
 from sctwa._landscape.mixture import Mixture, principal_spreads
 

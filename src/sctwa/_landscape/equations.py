@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.orbits import Dynamics
 from sctwa._landscape.attractors import Attractors
 from sctwa._landscape.components import Component
 from sctwa._landscape.langevin import UnresolvedError

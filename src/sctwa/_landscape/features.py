@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import find_peaks
 
-from sctwa._names import number_names
+from sctwa._core.names import number_names
 
 COLUMNS = ["kind", "attractor", "phase", "x", "y", "potential", "barrier_height"]
 LEAST_PROMINENCE, LEAST_SHARE = 0.05, 0.08  # of a checkpoint; the share is of the range along the cycle

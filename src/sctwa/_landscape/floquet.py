@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 from scipy.linalg import solve_continuous_lyapunov
 
-from sctwa._fields.cloud import squared_lengths, unit
-from sctwa._fields.cycles import Cycle, propagate
+from sctwa._core.cloud import squared_lengths, unit
+from sctwa._core.cycles import Cycle, propagate
 from sctwa._landscape.mixture import Mixture, outer
 
 BLUR = 0.75  # along the cycle, in steps: just enough that the Gaussians run together

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.orbits import Dynamics
 from sctwa._landscape.sheet import Sheet
 
 VALUE, SLOPE = np.array([-1, 7, 7, -1]) / 12, np.array([1, -15, 15, -1]) / 12  # at the face amid four cells

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from tqdm.auto import tqdm
 
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.orbits import Dynamics
 from sctwa._landscape.sheet import Sheet, spacing
 
 KEPT = 20_000  # states

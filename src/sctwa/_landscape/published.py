@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import exprel
 
-from sctwa._fields.cloud import unit
-from sctwa._fields.cycles import Cycle
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.cloud import unit
+from sctwa._core.cycles import Cycle
+from sctwa._core.orbits import Dynamics
 from sctwa._landscape.floquet import periodic_solution, pre_solution, resting_covariance, ring
 from sctwa._landscape.mixture import Mixture, Shadow, outer
 

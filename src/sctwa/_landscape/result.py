@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sctwa._core.names import number_names
 from sctwa._landscape.components import Component
 from sctwa._landscape.features import COLUMNS, along_cycle, feature_table
 from sctwa._landscape.sheet import Sheet
 from sctwa._landscape.views import Plane
-from sctwa._names import number_names
 
 
 def names_of(components: Sequence[Component]) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.orbits import Dynamics
 from sctwa._landscape.barriers import HORIZON
 from sctwa._landscape.fokker_planck import solve_fokker_planck
 from sctwa._landscape.langevin import Langevin, UnresolvedError

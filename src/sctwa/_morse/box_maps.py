@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 from numba import njit
 
-from sctwa._fields.compiling import in_threads
-from sctwa._fields.intervals import enclose
-from sctwa._fields.tape import Tape
+from sctwa._core.compiling import in_threads
+from sctwa._core.intervals import enclose
+from sctwa._core.tape import Tape
 from sctwa._morse.graph import INSIDE, NOT_FINITE, OUTSIDE, PARTLY_OUT, Images
 from sctwa._morse.grid import Grid, indices_of
 

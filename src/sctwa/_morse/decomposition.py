@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from tqdm.auto import tqdm
 
-from sctwa._fields.cloud import split_by
+from sctwa._core.cloud import split_by
 from sctwa._morse.box_maps import BoxMap
 from sctwa._morse.graph import BITS, ESCAPE, NOT_FINITE, BoxGraph, Images
 from sctwa._morse.grid import Grid

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.newton import Function, find_zeros, value_and_slope
+from sctwa._core.newton import Function, find_zeros, value_and_slope
 from sctwa._morse.conley.index import Index
 from sctwa._morse.decomposition import Decomposition
 from sctwa._morse.grid import Grid

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.orbits import Dynamics
 from sctwa._morse.box_maps import BoxMap, EnclosedMap, SampledMap
 from sctwa._morse.conley.index import Index, conley_index
 from sctwa._morse.decomposition import ESCAPED, UNDECIDED, Decomposition, decompose

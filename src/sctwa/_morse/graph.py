@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from sctwa._fields.compiling import inlined, wide
+from sctwa._core.compiling import inlined, wide
 from sctwa._morse.grid import Grid
 from sctwa._morse.lookup import WORD, Lookup, count_bits, lookup, places_in, rank
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.newton import find_zeros, value_and_slope
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.newton import find_zeros, value_and_slope
+from sctwa._core.orbits import Dynamics
 from sctwa._morse.box_maps import hull_images
 from sctwa._morse.graph import BoxGraph
 from sctwa._morse.grid import Grid

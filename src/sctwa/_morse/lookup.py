@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from sctwa._fields.compiling import inlined, wide
+from sctwa._core.compiling import inlined, wide
 
 WORD = 5  # a word of bits stands for 2**WORD boxes
 

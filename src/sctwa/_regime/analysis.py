@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from sctwa._fields.cloud import Cloud, canonical_sample, nearest, split_by, squared_lengths
-from sctwa._fields.frame import fit_frame
-from sctwa._fields.latest import Latest
+from sctwa._core.cloud import Cloud, canonical_sample, nearest, split_by, squared_lengths
+from sctwa._core.latest import Latest
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.findings import Finding, locate, stability, weigh_genes
+from sctwa._regime.frame import fit_frame
 from sctwa._regime.genes import GeneReader
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS
 from sctwa._regime.regions import Region, find_regions

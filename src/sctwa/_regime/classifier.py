@@ -7,9 +7,9 @@ from os import PathLike
 import numpy as np
 import torch
 
-from sctwa._fields.raster import interpolate
 from sctwa._regime.labels import REGIMES, UNDETERMINED
 from sctwa._regime.network import N_SYMMETRIES, CellNetwork, turn_grid, turn_pictures
+from sctwa._regime.raster import interpolate
 from sctwa._regime.runtime import exact_inference
 from sctwa._regime.storage import load_network
 from sctwa._regime.view import View

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sctwa._fields.cloud import Cloud, split_by, squared_lengths, unit
+from sctwa._core.cloud import Cloud, split_by, squared_lengths, unit
 from sctwa._regime.loop import SECTORS, Axis, find_axis, out_of_plane, sector_of
 from sctwa._regime.view import View
 

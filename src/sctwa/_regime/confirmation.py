@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.cloud import Cloud, NeighbourGraph, squared_lengths
+from sctwa._core.cloud import Cloud, NeighbourGraph, squared_lengths
 from sctwa._regime.classifier import Classifier, Reading
 from sctwa._regime.closure import drift, loop_radius, rides_a_stream
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS, POINT, REGIMES, UNDETERMINED

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.random import Generator
 
-from sctwa._fields.cloud import Cloud
+from sctwa._core.cloud import Cloud
 from sctwa._regime.classifier import Classifier, Reading
 from sctwa._regime.genes import FLOW, ROTATION, SIGNIFICANT, Genes, agreement
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS, POINT, REGIMES, UNDETERMINED

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.cloud import Cloud, squared_lengths
-from sctwa._fields.raster import clip_arrows
+from sctwa._core.cloud import Cloud, squared_lengths
+from sctwa._regime.raster import clip_arrows
 from sctwa._regime.view import View
 
 TURN = 2 * np.pi

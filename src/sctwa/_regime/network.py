@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sctwa._fields.raster import DENSITY, N_ARROWS, N_CHANNELS, SIDE
 from sctwa._regime.labels import REGIMES
+from sctwa._regime.raster import DENSITY, N_ARROWS, N_CHANNELS, SIDE
 from sctwa._regime.view import N_CONTEXT
 
 N_SYMMETRIES = 8

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.cloud import Cloud, NeighbourGraph, nearest, squared_lengths, unit
+from sctwa._core.cloud import Cloud, NeighbourGraph, nearest, squared_lengths, unit
 from sctwa._regime.classifier import Classifier, Reading
 from sctwa._regime.confirmation import ConfirmedLoop, LoopTester
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS, POINT, REGIMES, TRANSIENT, UNDETERMINED

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sctwa._fields.cloud import Cloud, unit
-from sctwa._fields.raster import clip_arrows
+from sctwa._core.cloud import Cloud, unit
+from sctwa._regime.raster import clip_arrows
 from sctwa._regime.view import View
 
 REACH = 0.3  # of the neighbourhood of a sink, in half-widths of the view

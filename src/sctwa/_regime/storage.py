@@ -12,7 +12,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from sctwa._files import replacing
+from sctwa._core.files import replacing
 from sctwa._regime.runtime import pick_device
 
 FORMAT = 1

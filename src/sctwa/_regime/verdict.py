@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from sctwa._fields.cloud import Cloud
-from sctwa._fields.planes import candidate_planes
+from sctwa._core.cloud import Cloud
 from sctwa._regime.classifier import Classifier, Reading
 from sctwa._regime.closure import closes
 from sctwa._regime.labels import CYCLE, FEWEST_CELLS, TRANSIENT, UNDETERMINED
+from sctwa._regime.planes import candidate_planes
 from sctwa._regime.view import MOST_CELLS, make_view
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.frame import FLATTEST, fit_frame
-from sctwa._fields.raster import rasterize
+from sctwa._regime.frame import FLATTEST, fit_frame
+from sctwa._regime.raster import rasterize
 
 N_CONTEXT = 2
 MOST_CELLS = 3000  # the largest population in training; larger ones are sampled

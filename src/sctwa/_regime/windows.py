@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.cloud import NeighbourGraph, squared_lengths
+from sctwa._core.cloud import NeighbourGraph, squared_lengths
 from sctwa._regime.labels import FEWEST_CELLS
 
 SMALLEST_WINDOW = 50

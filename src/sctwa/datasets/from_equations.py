@@ -5,8 +5,8 @@ import pandas as pd
 from anndata import AnnData
 
 from sctwa._anndata.states import states_to_anndata
-from sctwa._fields.attractors.kinds import ESCAPED, UNRESOLVED, Attractor
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.attractors.kinds import ESCAPED, UNRESOLVED, Attractor
+from sctwa._core.orbits import Dynamics
 from sctwa.systems import System
 from sctwa.systems.census import take_census
 

@@ -20,7 +20,7 @@ from sctwa._boundary.grid import ParameterGrid
 from sctwa._boundary.strategies import STRATEGIES
 from sctwa._boundary.sweep import Sweep, sweep
 from sctwa._boundary.transitions import transitions_of
-from sctwa._fields.compiling import one_blas_thread
+from sctwa._core.compiling import one_blas_thread
 from sctwa._morse.classes import class_graph
 from sctwa.model.labellers import PATTERNS, Continuation, Labeller
 from sctwa.systems import System

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sctwa._anndata.containers import Container
 from sctwa._anndata.results import check_name, write_result
 from sctwa._anndata.states import states_to_anndata
-from sctwa._fields.compiling import one_blas_thread
+from sctwa._core.compiling import one_blas_thread
 from sctwa._landscape.attractors import Attractors
 from sctwa._landscape.components import diffusion_matrix
 from sctwa._landscape.equations import EXACT, GAUSSIAN, landscape

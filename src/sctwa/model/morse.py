@@ -10,10 +10,10 @@ from sctwa._anndata.containers import Container
 from sctwa._anndata.morse_keys import MorseKeys
 from sctwa._anndata.results import check_name, write_result
 from sctwa._anndata.states import states_to_anndata
+from sctwa._core.names import number_names
 from sctwa._morse.equations import Problem
 from sctwa._morse.grid import Grid
 from sctwa._morse.result import listing_order, tables
-from sctwa._names import number_names
 from sctwa.systems.system import System, check_system
 
 EVERY_BOX, SOME_BOXES = 2**18, 2**16

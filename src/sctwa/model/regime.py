@@ -7,8 +7,8 @@ from anndata import AnnData
 from sctwa._anndata.containers import Container
 from sctwa._anndata.results import REGIME_COLOURS, write_result
 from sctwa._anndata.states import states_to_anndata
-from sctwa._fields.attractors.kinds import ESCAPED, ROUTE_POINTS, UNRESOLVED
-from sctwa._names import number_names
+from sctwa._core.attractors.kinds import ESCAPED, ROUTE_POINTS, UNRESOLVED
+from sctwa._core.names import number_names
 from sctwa._regime.labels import REGIMES
 from sctwa.systems import System
 from sctwa.systems.census import take_census

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib import patheffects
 from matplotlib.axes import Axes
 
-from sctwa._fields.cloud import unit
-from sctwa._fields.raster import splat
+from sctwa._core.cloud import unit
+from sctwa._regime.raster import splat
 
 STREAM_SIDE = 60
 HALO = [patheffects.withStroke(linewidth=4, foreground="white")]

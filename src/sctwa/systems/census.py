@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sctwa._fields.attractors.flows import flow_census
-from sctwa._fields.attractors.kinds import Census
-from sctwa._fields.attractors.maps import map_census
+from sctwa._core.attractors.flows import flow_census
+from sctwa._core.attractors.kinds import Census
+from sctwa._core.attractors.maps import map_census
 from sctwa.systems.system import System, check_system
 
 

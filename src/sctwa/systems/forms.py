@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import sympy
 
-from sctwa._fields.tape import Tape, evaluate, evaluate_one
+from sctwa._core.tape import Tape, evaluate, evaluate_one
 from sctwa.systems.parsing import parse
 from sctwa.systems.recording import record
 

@@ -6,8 +6,8 @@ from functools import cache, reduce
 import numpy as np
 import sympy
 
-from sctwa._fields import tape as op
-from sctwa._fields.tape import Tape
+from sctwa._core import tape as op
+from sctwa._core.tape import Tape
 
 NAMES = ("exp", "log", "Abs", "sign", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
 UNARY = {getattr(sympy, name): getattr(op, name.upper()) for name in NAMES}

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.orbits import Dynamics
 from sctwa.systems.forms import FunctionForm, SymbolicForm, symbolic_form
 from sctwa.systems.parsing import NAME
 

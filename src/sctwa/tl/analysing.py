@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sctwa._anndata.cells import Cells
-from sctwa._fields.compiling import one_blas_thread
-from sctwa._names import number_names
+from sctwa._core.compiling import one_blas_thread
+from sctwa._core.names import number_names
 from sctwa._regime.analysis import Analysis, Analyst
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.findings import Finding

@@ -8,11 +8,11 @@ from functools import cache
 import numpy as np
 
 from sctwa._anndata.cells import Cells
-from sctwa._fields.cloud import Cloud, squared_lengths
-from sctwa._fields.compiling import one_blas_thread
-from sctwa._fields.fitted.features import fixed_points, has_faint_linear_flow
-from sctwa._fields.fitted.field import Part, fit_field
-from sctwa._fields.latest import Latest, fingerprint
+from sctwa._core.cloud import Cloud, squared_lengths
+from sctwa._core.compiling import one_blas_thread
+from sctwa._core.latest import Latest, fingerprint
+from sctwa._fit.features import fixed_points, has_faint_linear_flow
+from sctwa._fit.field import Part, fit_field
 from sctwa._morse.cells.analysis import IslandGraph, aimless_island, analyse_island
 from sctwa._morse.cells.terrain import Terrain
 from sctwa._regime.classifier import Classifier

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sctwa._anndata.bases import chosen_axes
 from sctwa._anndata.cells import Cells
-from sctwa._fields.compiling import one_blas_thread
+from sctwa._core.compiling import one_blas_thread
 from sctwa._landscape.cells.population import Population
 from sctwa._landscape.result import describe
 from sctwa._landscape.sheet import Sheet, draw, potential_at, spacing

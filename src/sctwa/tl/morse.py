@@ -12,10 +12,10 @@ from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.morse_keys import MorseKeys
 from sctwa._anndata.results import check_key, write_result
-from sctwa._fields.compiling import one_blas_thread
-from sctwa._fields.fitted.features import read_at_cells
+from sctwa._core.compiling import one_blas_thread
+from sctwa._core.names import number_names
+from sctwa._fit.features import read_at_cells
 from sctwa._morse.result import listing_order, tables
-from sctwa._names import number_names
 from sctwa.tl.fitting import Fitted, fit_cells
 
 

@@ -13,7 +13,7 @@ from sctwa._anndata.bases import coordinates, finite_rows, position_key
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.morse_keys import MorseKeys
 from sctwa._anndata.results import read_result
-from sctwa._fields.cloud import nearest
+from sctwa._core.cloud import nearest
 from sctwa._morse.comparison import Footprint, as_graph, continues, distinct_pairs
 from sctwa._morse.grid import Grid
 

@@ -9,11 +9,11 @@ import pandas as pd
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.results import check_key, colours, write_result
-from sctwa._fields.raster import COVERAGE, DENSITY, SIDE
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.findings import Finding
 from sctwa._regime.labels import REGIMES
 from sctwa._regime.loop import ROUTE_POINTS
+from sctwa._regime.raster import COVERAGE, DENSITY, SIDE
 from sctwa.tl.analysing import Named, analyse
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sctwa._fields.cloud import squared_lengths
-from sctwa._fields.fitted.field import Part
-from sctwa._fields.fitted.island import Island
+from sctwa._core.cloud import squared_lengths
+from sctwa._fit.field import Part
+from sctwa._fit.island import Island
 from sctwa._landscape.cells.population import LoopSite, PointSite
 from sctwa._regime.labels import FEWEST_CELLS, POINT, TRANSIENT
 from sctwa.tl.fitting import Fitted

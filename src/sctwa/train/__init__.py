@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from sctwa._files import check_writable
+from sctwa._core.files import check_writable
 from sctwa._regime.runtime import pick_device
 from sctwa.train.cells.recipe import CELLS
 from sctwa.train.lattices.recipe import FIELDS

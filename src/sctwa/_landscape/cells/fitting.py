@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.cloud import Cloud, squared_lengths, unit
-from sctwa._fields.cycles import Cycle
+from sctwa._core.cloud import Cloud, squared_lengths, unit
+from sctwa._core.cycles import Cycle
 from sctwa._landscape.cells.harmonics import evaluate, fit_waves
 from sctwa._landscape.cells.route import Route
 from sctwa._landscape.components import Component, at_rest

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from sctwa._fields.cloud import Cloud, split_by
+from sctwa._core.cloud import Cloud, split_by
 
 STRAYS, STRAY_WIDTH = 0.005, 9  # a share of the cells, and how many times the variance they have
 PATCHES, MOST_AXES = 24, 8

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sctwa._fields.cloud import Cloud, canonical_sample, squared_lengths
+from sctwa._core.cloud import Cloud, canonical_sample, squared_lengths
 from sctwa._landscape.cells.fitting import fit_loop, fit_point
 from sctwa._landscape.cells.noise import PATCHES, balancing_diffusion, likeliest_diffusion, measurement_noise
 from sctwa._landscape.cells.route import Route

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.fitted.island import Island
+from sctwa._fit.island import Island
 from sctwa._morse.cells.selection import Candidate, choose_attractors, find_candidates, labels_of
 from sctwa._morse.cells.terrain import STRIDE, Terrain
 from sctwa._morse.cells.walk import Walk

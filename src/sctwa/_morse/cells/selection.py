@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sctwa._fields.cloud import split_by
+from sctwa._core.cloud import split_by
 from sctwa._morse.cells.terrain import STRIDE, Terrain
 from sctwa._morse.cells.walk import Walk
 from sctwa._morse.graph import BoxGraph

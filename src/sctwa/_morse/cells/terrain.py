@@ -11,9 +11,9 @@ import numpy as np
 from numba import njit
 from scipy import ndimage
 
-from sctwa._fields.cloud import nearest, unit
-from sctwa._fields.compiling import in_threads
-from sctwa._fields.fitted.island import Island
+from sctwa._core.cloud import nearest, unit
+from sctwa._core.compiling import in_threads
+from sctwa._fit.island import Island
 from sctwa._morse.box_maps import hull_images
 from sctwa._morse.graph import BoxGraph
 from sctwa._morse.grid import Grid

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array, diags_array, eye_array
 from scipy.sparse.linalg import splu
 
-from sctwa._fields.cloud import nearest
+from sctwa._core.cloud import nearest
 from sctwa._morse.cells.terrain import STRIDE, Terrain
 
 # Of the stride, along each axis. Smoothed arrows scatter less than cells do.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from sctwa._fields.compiling import inlined, wide
+from sctwa._core.compiling import inlined, wide
 from sctwa._morse.conley.algebra import PRIME
 from sctwa._morse.lookup import count_bits
 

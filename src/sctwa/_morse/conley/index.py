@@ -10,7 +10,7 @@ from itertools import permutations
 import numpy as np
 from numba import njit
 
-from sctwa._fields.compiling import wide
+from sctwa._core.compiling import wide
 from sctwa._morse.conley import algebra
 from sctwa._morse.conley.algebra import Polynomial
 from sctwa._morse.conley.cubes import CRITICAL, Cubes, add, boundary_matrix, boundary_of, match, project

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from tqdm.auto import tqdm
 
-from sctwa._fields.compiling import one_blas_thread
+from sctwa._core.compiling import one_blas_thread
 from sctwa._regime.lattice.evidence import gather_evidence
 from sctwa._regime.lattice.network import FIELD_REGIMES, FieldNetwork
 from sctwa._regime.lattice.paper import PASSES, PaperNetwork

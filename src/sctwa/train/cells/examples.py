@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from sctwa._fields.planes import CELLS_PER_DIMENSION, candidate_planes
-from sctwa._fields.raster import SIDE, splat
 from sctwa._regime.labels import FEWEST_CELLS, REGIMES, UNDETERMINED
+from sctwa._regime.planes import CELLS_PER_DIMENSION, candidate_planes
+from sctwa._regime.raster import SIDE, splat
 from sctwa._regime.view import View, make_view
 from sctwa.train.cells.layouts import any_layout
 from sctwa.train.cells.realism import as_columns, measure, patchy

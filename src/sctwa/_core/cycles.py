@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from sctwa._fields.cloud import unit
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.cloud import unit
+from sctwa._core.orbits import Dynamics
 
 FIRST_STEPS, DENSE, MOST_STEPS, PASSES = 256, 8192, 3000, 10
 CACHED = 50_000  # numbers in the matrices that are worked on together

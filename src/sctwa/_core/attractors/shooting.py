@@ -4,9 +4,9 @@ from functools import reduce
 
 import numpy as np
 
-from sctwa._fields.attractors.kinds import ROUTE_POINTS, Attractor
-from sctwa._fields.cycles import propagate, sample_cycle
-from sctwa._fields.orbits import FAR_AWAY, SCARCE, Dynamics
+from sctwa._core.attractors.kinds import ROUTE_POINTS, Attractor
+from sctwa._core.cycles import propagate, sample_cycle
+from sctwa._core.orbits import FAR_AWAY, SCARCE, Dynamics
 
 PRECISE = 1e-11
 NUDGE = 1e-5  # of the orbit's size, for derivatives of the flow

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import literal_unroll, njit
 
-from sctwa._fields.compiling import inlined
-from sctwa._fields.tape import LANES, Tape, new_registers, run
+from sctwa._core.compiling import inlined
+from sctwa._core.tape import LANES, Tape, new_registers, run
 
 # Tuples, so that each stage is compiled with its own number of terms.
 STAGES = (

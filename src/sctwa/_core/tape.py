@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from sctwa._fields.compiling import in_threads
+from sctwa._core.compiling import in_threads
 
 (ADD, SUBTRACT, MULTIPLY, DIVIDE, SQUARE, FIXED_POWER, POWER, MIN, MAX, ATAN2) = range(10)
 (EXP, LOG, SQRT, ABS, SIGN, SIN, COS, TAN, ASIN, ACOS, ATAN, SINH, COSH, TANH) = range(10, 24)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import root
 from tqdm.auto import tqdm
 
-from sctwa._fields.attractors.kinds import ESCAPED, NEUTRAL, UNRESOLVED, Attractor, Census
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.attractors.kinds import ESCAPED, NEUTRAL, UNRESOLVED, Attractor, Census
+from sctwa._core.orbits import Dynamics
 
 LONGEST_PERIOD = 256
 STRETCHES = (600, 2000, 8000)

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from sctwa._fields.cloud import Cloud, split_by, squared_lengths, unit
+from sctwa._core.cloud import Cloud, split_by, squared_lengths, unit
 
 FEWEST_ON_ISLAND = 15
 SPACING_NEIGHBOUR, LINKS = 5, 40

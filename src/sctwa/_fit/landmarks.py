@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from sctwa._fields.cloud import Cloud, canonical_sample, nearest, squared_lengths
+from sctwa._core.cloud import Cloud, canonical_sample, nearest, squared_lengths
 
 MOST_LANDMARKS = 4000
 LONGEST_ARROW = 4  # times the median among neighbours

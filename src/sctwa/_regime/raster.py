@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from sctwa._fields.frame import inverse_root, ranked
+from sctwa._regime.frame import inverse_root, ranked
 
 SIDE = 32
 # Three vectors (x, then y) and three scalars.

@@ -4,12 +4,12 @@ import numpy as np
 from scipy.spatial import KDTree
 from tqdm.auto import tqdm
 
-from sctwa._fields.attractors.escapes import blows_up, drifts_away, escaping, without_overshoot
-from sctwa._fields.attractors.kinds import ESCAPED, UNRESOLVED, Attractor, Census
-from sctwa._fields.attractors.shooting import return_time, shoot
-from sctwa._fields.attractors.zeros import Zero, Zeros
-from sctwa._fields.newton import find_zeros
-from sctwa._fields.orbits import FAR_AWAY, RAREST, Dynamics
+from sctwa._core.attractors.escapes import blows_up, drifts_away, escaping, without_overshoot
+from sctwa._core.attractors.kinds import ESCAPED, UNRESOLVED, Attractor, Census
+from sctwa._core.attractors.shooting import return_time, shoot
+from sctwa._core.attractors.zeros import Zero, Zeros
+from sctwa._core.newton import find_zeros
+from sctwa._core.orbits import FAR_AWAY, RAREST, Dynamics
 
 SAMPLES = 1200
 LEGS = 30  # an orbit is followed in at most this many stretches

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from sctwa._fields.latest import fingerprint
+from sctwa._core.latest import fingerprint
 
 GOLDEN = (5**0.5 - 1) / 2
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.integrate import ODEintWarning, odeint
 from tqdm.auto import tqdm
 
-from sctwa._fields.compiling import in_threads
-from sctwa._fields.stepping import follow
-from sctwa._fields.tape import Tape
+from sctwa._core.compiling import in_threads
+from sctwa._core.stepping import follow
+from sctwa._core.tape import Tape
 
 FAR_AWAY = 1e4  # in widths of the box
 SCARCE, RAREST = 1e-3, 1e-100  # likewise

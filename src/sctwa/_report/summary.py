@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from sctwa import pl, tl
 from sctwa._anndata.containers import Container, Data
-from sctwa._files import replacing
+from sctwa._core.files import replacing
 from sctwa.tl.landscape import NoRecurrenceError
 
 TABLES = {

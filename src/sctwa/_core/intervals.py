@@ -8,8 +8,8 @@ defined, and is NaN if there is none.
 import numpy as np
 from numba import njit
 
-from sctwa._fields import tape as op
-from sctwa._fields.tape import LANES, Tape, apply, new_registers
+from sctwa._core import tape as op
+from sctwa._core.tape import LANES, Tape, apply, new_registers
 
 ARITHMETIC, ELEMENTARY = 2.0**-52, 2.0**-50  # relative errors
 UNDERFLOW = 1e-290

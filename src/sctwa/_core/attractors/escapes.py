@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sctwa._fields.orbits import FAR_AWAY, Dynamics
+from sctwa._core.orbits import FAR_AWAY, Dynamics
 
 DRIFTING, DRIFT_STEPS = 30, 1_000_000  # widths of the box, and steps of the solver
 MOST_STEPS = 6000

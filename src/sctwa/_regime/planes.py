@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sctwa._fields.cloud import squared_lengths
-from sctwa._fields.raster import clip_arrows
+from sctwa._core.cloud import squared_lengths
+from sctwa._regime.raster import clip_arrows
 
 CELLS_PER_DIMENSION = 8  # with fewer, a search finds rotation in any noise
 ROTATION_PLANES = 2

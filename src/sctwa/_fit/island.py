@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from sctwa._fields.cloud import Cloud, nearest, squared_lengths
-from sctwa._fields.fitted.gaps import SPACING_NEIGHBOUR, reaches
-from sctwa._fields.fitted.landmarks import Landmarks
+from sctwa._core.cloud import Cloud, nearest, squared_lengths
+from sctwa._fit.gaps import SPACING_NEIGHBOUR, reaches
+from sctwa._fit.landmarks import Landmarks
 
 MOST_DIMENSIONS = 3
 MOST_ANCHORS, BLENDED = 500, 8

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._fields.cloud import Cloud, nearest, split_by, squared_lengths
-from sctwa._fields.fitted.gaps import find_islands, stepping_stones
-from sctwa._fields.fitted.island import Island
-from sctwa._fields.fitted.landmarks import find_landmarks
+from sctwa._core.cloud import Cloud, nearest, split_by, squared_lengths
+from sctwa._fit.gaps import find_islands, stepping_stones
+from sctwa._fit.island import Island
+from sctwa._fit.landmarks import find_landmarks
 
 FARTHEST_STRAY = 2  # from an island, in its standard deviations
 

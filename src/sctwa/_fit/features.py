@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import chi2
 
-from sctwa._fields.fitted.field import Part
-from sctwa._fields.fitted.island import Island
-from sctwa._fields.newton import find_zeros
+from sctwa._core.newton import find_zeros
+from sctwa._fit.field import Part
+from sctwa._fit.island import Island
 
 GUESSES, NEIGHBOURS = 60, 15
 LEAST_SUPPORT = 0.5

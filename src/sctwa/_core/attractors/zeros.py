@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import root
 
-from sctwa._fields.orbits import Dynamics
+from sctwa._core.orbits import Dynamics
 
 # In widths of the box. Root finders are vague about a zero whose Jacobian is singular.
 SAME_POINT, SAME_DEGENERATE_POINT = 1e-5, 2e-3

@@ -1,0 +1,1 @@
+"""What every method stands on: fields, their orbits and attractors, solvers, and files."""

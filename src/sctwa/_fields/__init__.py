@@ -1,1 +1,0 @@
-"""Vector fields: from cells, on grids, and their orbits."""
