@@ -27,7 +27,8 @@ def compute_velocities(counts: AnnData) -> AnnData:
     scv.pp.filter_and_normalize(adata, min_shared_counts=20)
     sc.pp.log1p(adata)
     sc.pp.pca(adata, n_comps=30)
-    sc.pp.neighbors(adata, n_neighbors=30)
+    # From 8,192 cells scanpy would take pynndescent, which compiles for minutes and fails with some of its versions.
+    sc.pp.neighbors(adata, n_neighbors=30, transformer="sklearn")
     sc.tl.umap(adata)
     scv.pp.moments(adata, n_pcs=None, n_neighbors=None)
     scv.tl.velocity(adata, mode="deterministic")
