@@ -5,6 +5,7 @@ import subprocess
 import sys
 from itertools import permutations
 from pathlib import Path
+from types import ModuleType
 
 import anndata as ad
 import joblib
@@ -160,7 +161,8 @@ def test_a_killed_sweep_resumes(tmp_path, monkeypatch):
     before = len((tmp_path / "calls").read_text().splitlines())
     subprocess.run([sys.executable, "-c", KILLED, tmp_path], check=True)
     calls = (tmp_path / "calls").read_text().splitlines()
-    assert 50 < before < len(set(calls)) == 160 >= len(calls) - 3  # only the unfinished batch is repeated
+    assert 50 < before < len(set(calls)) == 160
+    assert len(calls) <= 160 + 3 + 40  # the unfinished batch, and the points that check the checkpoint
     expected = sweep(lambda x, y: int(x**2 + y**2 < 0.4), PLANE).obs
     assert (
         pd.read_csv(tmp_path / "obs")[["label", "evaluated"]].to_numpy().tolist()
@@ -188,6 +190,61 @@ def test_a_checkpoint_of_another_problem_is_refused(tmp_path):
         with pytest.raises(ValueError, match=r"another problem|no checkpoint"):
             sweep(system, axes, checkpoint=tmp_path / name)
         assert (tmp_path / name).read_bytes() == stored
+
+
+class Within:
+    def __init__(self, radius, island=0.0):
+        self.radius, self.island = radius, island
+
+    def __call__(self, x, y=0.0):
+        return "in" if x**2 + y**2 < self.radius**2 else "island" if x > 1 - self.island else "out"
+
+
+@pytest.mark.parametrize(
+    ("axes", "budget", "before", "after"),
+    [
+        ({"x": np.linspace(0, 1, 20)}, 1, Within(0.2), Within(0.8)),
+        ({"x": np.linspace(0, 1, 1000)}, 0.1, Within(0.5), Within(0.501)),
+        (PLANE, 0.2, Within(0.6), Within(0.62)),
+        (PLANE, 1, Within(0.6, 0.1), Within(0.6, 0.15)),
+        (PLANE, 0.2, Within(0.6), Within(0.6, 0.2)),
+        (PLANE, 0.2, Within(0.6), Within(None)),
+    ],
+)
+def test_a_checkpoint_of_a_changed_object_is_refused(tmp_path, axes, budget, before, after):
+    options = {"budget": budget, "checkpoint": tmp_path / "a"}
+    first, stored = sweep(before, axes, **options).obs, (tmp_path / "a").read_bytes()
+    with pytest.raises(ValueError, match=r"is stale: at \{'x'.*checkpoint="):
+        sweep(after, axes, **options)
+    pd.testing.assert_frame_equal(sweep(before, axes, **options).obs, first)
+    assert (tmp_path / "a").read_bytes() == stored
+
+
+def test_a_checkpoint_of_a_changed_module_is_refused(tmp_path):
+    settings = ModuleType("settings")
+    settings.threshold = 0.2
+    arguments = lambda x: x < settings.threshold, {"x": PLANE["x"]}
+    sweep(*arguments, budget=0.5, checkpoint=tmp_path / "a")
+    settings.threshold = 0.3
+    with pytest.raises(ValueError, match="label False, which is now True"):
+        sweep(*arguments, budget=0.5, checkpoint=tmp_path / "a")
+
+
+def test_failed_points_are_tried_again_on_resuming(tmp_path):
+    licences = []
+    arguments = lambda x: "low" if x < 5 else licences[0], {"x": range(10)}
+    assert sweep(*arguments, budget=1, checkpoint=tmp_path / "a").uns["bifurcation"]["n_failed"] == 5
+    licences.append("high")
+    for _ in range(2):
+        assert list(sweep(*arguments, budget=1, checkpoint=tmp_path / "a").obs["label"]) == ["low"] * 5 + ["high"] * 5
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_other_backends_give_the_same_result(backend):
+    for problem in ((lambda x, y: disc(x, y), PLANE), (systems.budworm(), {"q": np.linspace(5, 20, 80)})):
+        alone = sweep(*problem).obs
+        with joblib.parallel_config(backend=backend):
+            pd.testing.assert_frame_equal(sweep(*problem, n_jobs=2).obs, alone)
 
 
 def test_a_released_checkpoint_is_used(tmp_path):

@@ -46,7 +46,7 @@ def identity(thing: Any, depth: int = 3) -> Any:
 
 
 class Checkpoint:
-    """Without a `path`, it keeps nothing."""
+    """Without a `path`, it keeps nothing. `answers` leaves out the failures, so that they are tried again."""
 
     def __init__(self, path: str | os.PathLike[str] | None, problem: Callable[[], Any]) -> None:
         self.path = None if path is None else Path(path)
@@ -69,7 +69,7 @@ class Checkpoint:
             )
             raise ValueError(f"{self.path} {kind}. Pass another path as checkpoint=, or delete it to start afresh.")
         for line in batches:
-            self.answers |= json.loads(line)
+            self.answers |= {key: answer for key, answer in json.loads(line).items() if answer[0] is not None}
         if torn:  # the sweep was killed as it wrote
             os.truncate(self.path, self.path.stat().st_size - len(torn))
 

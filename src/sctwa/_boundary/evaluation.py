@@ -1,11 +1,12 @@
 """Calling a function on many arguments: in batches, through joblib, with a checkpoint, and past failures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
+from joblib.parallel import get_active_backend
 from tqdm.auto import tqdm
 
 from sctwa._boundary.checkpoint import Checkpoint
@@ -38,8 +39,26 @@ def _answer(function: Callable[..., Any], arguments: dict[str, Any]) -> Answer:
     return Answer(label if type(label) in (bool, int, float) else str(label), confidence, "")
 
 
-def _batch(function: Callable[..., Any], keys: Sequence[str], arguments: Sequence[dict[str, Any]]) -> dict[str, Answer]:
-    return {key: _answer(function, own) for key, own in zip(keys, arguments, strict=True)}
+def _batch(function: Callable[..., Any], calls: dict[str, dict[str, Any]]) -> dict[str, Answer]:
+    return {key: _answer(function, arguments) for key, arguments in calls.items()}
+
+
+def in_batches(
+    function: Callable[..., Any], calls: dict[str, dict[str, Any]], n_jobs: int | None
+) -> Iterator[dict[str, Answer]]:
+    """The answers of each batch, as it is finished."""
+    keys, at_once = list(calls), BATCHES_PER_WORKER * effective_n_jobs(n_jobs)
+    size = min(LARGEST_BATCH, len(keys) // at_once + 1)
+    batches = [{key: calls[key] for key in keys[start : start + size]} for start in range(0, len(keys), size)]
+    if get_active_backend()[0].supports_return_generator:
+        parallel = Parallel(n_jobs, batch_size=1, return_as="generator_unordered")
+        yield from parallel(delayed(_batch)(function, batch) for batch in batches)
+        return
+    # The multiprocessing backend returns only whole lists, and cannot pickle a lambda.
+    function = wrap_non_picklable_objects(function, keep_wrapper=False)
+    with Parallel(n_jobs, batch_size=1) as parallel:
+        for start in range(0, len(batches), at_once):
+            yield from parallel(delayed(_batch)(function, batch) for batch in batches[start : start + at_once])
 
 
 @dataclass(frozen=True)
@@ -51,11 +70,7 @@ class Evaluator:
         """`calls` has the keywords of each call, under a key that names it in the checkpoint."""
         answers = {key: Answer(*self.checkpoint.answers[key]) for key in calls if key in self.checkpoint.answers}
         progress.update(len(answers))
-        keys = [key for key in calls if key not in answers]
-        size = min(LARGEST_BATCH, len(keys) // (BATCHES_PER_WORKER * effective_n_jobs(self.n_jobs)) + 1)
-        batches = (keys[start : start + size] for start in range(0, len(keys), size))
-        parallel = Parallel(self.n_jobs, batch_size=1, return_as="generator_unordered")
-        for done in parallel(delayed(_batch)(function, batch, [calls[key] for key in batch]) for batch in batches):
+        for done in in_batches(function, {key: calls[key] for key in calls if key not in answers}, self.n_jobs):
             self.checkpoint.add(done)
             answers |= done
             progress.update(len(done))

@@ -17,6 +17,7 @@ from sctwa._boundary.checkpoint import Checkpoint
 from sctwa._boundary.continuation import continuation_classes
 from sctwa._boundary.evaluation import Evaluator
 from sctwa._boundary.grid import ParameterGrid
+from sctwa._boundary.recheck import recheck
 from sctwa._boundary.strategies import STRATEGIES
 from sctwa._boundary.sweep import Sweep, sweep
 from sctwa._boundary.transitions import transitions_of
@@ -105,7 +106,8 @@ def bifurcation_boundary(
         Workers, as joblib takes them. Inside `joblib.parallel_config(backend="dask")`, those of the cluster.
         The result does not depend on them.
     checkpoint
-        A file to which each finished batch is added. A sweep of the same problem resumes from it.
+        A file to which each finished batch is added. A sweep of the same problem resumes from it, and tries failed
+        points again. Some stored points are first evaluated again, and if any has changed the file is refused.
     key_added
         The name of the result in `uns`.
     rng
@@ -134,6 +136,7 @@ def bifurcation_boundary(
     labeller = Labeller.of(system, label, options, grid.axes, int(generator.integers(2**32)))
     evaluate = Evaluator(n_jobs, Checkpoint(checkpoint, lambda: (labeller, tuple(grid.axes.items()))))
     with one_blas_thread():
+        recheck(evaluate.checkpoint, grid, labeller, n_jobs)
         found = sweep(grid, labeller, strategy, count, evaluate, generator)
 
     is_ours = isinstance(label, str) and all(re.fullmatch(PATTERNS[label], str(one)) for one in found.labels)
