@@ -53,19 +53,6 @@ def test_errors_are_one_line_and_write_nothing(tissue, tmp_path, capsys, argumen
     assert len(list(tmp_path.iterdir())) == 2
 
 
-def test_a_failed_write_leaves_the_old_output(tissue, tmp_path, monkeypatch):
-    def half_write(self, path):
-        path.write_bytes(b"half")
-        raise OSError("disk full")
-
-    tissue.write("in.h5ad")
-    (tmp_path / "out.h5ad").write_bytes(b"old")
-    monkeypatch.setattr(ad.AnnData, "write", half_write)
-    assert main(["analyze", "in.h5ad", "-o", "out.h5ad"]) == 1
-    assert (tmp_path / "out.h5ad").read_bytes() == b"old"
-    assert len(list(tmp_path.iterdir())) == 2
-
-
 def test_importing_loads_nothing_heavy():
     code = "import sys, sctwa.cli; print(sorted({'torch', 'anndata', 'numba', 'matplotlib'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -1,50 +1,34 @@
 """The `sctwa` command."""
 
 import argparse
+import io
+import signal
 import sys
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sctwa
-from sctwa._core.files import check_writable, replacing
-
-if TYPE_CHECKING:
-    from sctwa._anndata.containers import Data
+from sctwa._core.files import check_writable
 
 KEYS = {"regime": "regime", "morse": "morse_graph", "landscape": "landscape", "boundary": "bifurcation"}
 
 
 def _demo() -> None:
+    from sctwa._report.figures import free_name
     from sctwa._report.summary import Summary
 
+    check_writable(picture := free_name("sctwa_demo"))
     summary = Summary(sctwa.datasets.cycling_progenitors(), {"regime": "regime"})
     summary.run()
-    summary.report(Path("sctwa_demo.png"))
-
-
-def _read(path: Path) -> "Data":
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file {path}.")
-    import anndata
-    import mudata
-
-    readers = {".h5ad": anndata.read_h5ad, ".zarr": anndata.read_zarr, ".h5mu": mudata.read_h5mu}
-    if path.suffix not in readers:
-        raise ValueError(f"Cannot read {path}. Give a file that ends in one of {list(readers)}.")
-    try:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            return readers[path.suffix](path)
-    except (OSError, KeyError, TypeError) as error:
-        raise ValueError(f"{path} is damaged, or is not a {path.suffix} file: {error}") from error
+    summary.report(picture)
 
 
 def _analyze(
     source: Path, output: Path, plot: Path | None, tools: list[str], key_added: str | None, **options: Any
 ) -> None:
-    import anndata
-
+    from sctwa._report.figures import free_name
+    from sctwa._report.saving import SourceFile
     from sctwa._report.summary import Summary
 
     tools = [name for name in KEYS if name in tools or ("all" in tools and (name != "boundary" or options["along"]))]
@@ -52,7 +36,7 @@ def _analyze(
         raise ValueError("--along and the boundary go together, as in --tools boundary --along dose --samples sample.")
     if key_added and len(tools) > 1:
         raise ValueError("--key-added names the result of one tool. Leave it out, or run the tools one by one.")
-    picture = plot or Path(f"{output.stem}.png")
+    picture = plot or free_name(output.stem)
     suffix = ".h5mu" if source.suffix == ".h5mu" else ".h5ad"
     if output.suffix != suffix:
         raise ValueError(f"The output for {source.name} must end in {suffix}, as in -o {output.stem}{suffix}.")
@@ -60,13 +44,12 @@ def _analyze(
         raise ValueError(f"The plot must end in .png, .pdf or .svg, as in --plot {picture.stem}.png.")
     check_writable(output)
     check_writable(picture)
-    data = _read(source)
-    summary = Summary(data, {name: key_added or KEYS[name] for name in tools}, **options)
+    file = SourceFile(source)
+    summary = Summary(file.data, {name: key_added or KEYS[name] for name in tools}, **options)
     summary.run()
-    with replacing(output) as scratch, anndata.settings.override(allow_write_nullable_strings=True):
-        data.write(scratch)
-    summary.report(picture)
+    file.save(output)
     print(f"Saved {output}")
+    summary.report(picture)
 
 
 def _train(output: Path, without: list[str], **options: object) -> None:
@@ -118,12 +101,18 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a label's letters
     options = vars(_parser().parse_args(argv))
+    # A scheduler ends a job with SIGTERM, which by default would skip the removal of scratch files.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         options.pop("run")(**options)
-    except (ValueError, OSError) as error:
-        print(f"sctwa: {error}", file=sys.stderr)
+    except (ValueError, OSError, MemoryError) as error:
+        print("sctwa:", *(str(error) or type(error).__name__).splitlines(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)
     return 0

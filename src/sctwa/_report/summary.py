@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from sctwa import pl, tl
 from sctwa._anndata.containers import Container, Data
-from sctwa._core.files import replacing
+from sctwa._report.figures import save_figure
 from sctwa.tl.landscape import NoRecurrenceError
 
 TABLES = {
@@ -93,6 +93,5 @@ class Summary:
                     "boundary": pl.bifurcation_boundary,
                 }
                 draw[tool](self.data, key=key, mod=self.mod, ax=part.add_subplot())  # type: ignore[operator]
-        with replacing(picture) as scratch:
-            figure.savefig(scratch, dpi=150)
+        save_figure(figure, picture)
         print(f"Saved {picture}")
