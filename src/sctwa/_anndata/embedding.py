@@ -8,7 +8,6 @@ from io import StringIO
 
 import numpy as np
 import pandas as pd
-import psutil
 from anndata import AnnData
 from scipy.sparse import csr_matrix
 from tqdm.auto import tqdm
@@ -16,6 +15,7 @@ from tqdm.auto import tqdm
 from sctwa._anndata.bases import dense, finite_rows, in_memory
 from sctwa._anndata.gene_layers import GeneLayers
 from sctwa._core.latest import Latest, fingerprint
+from sctwa._core.memory import free_memory
 
 NEIGHBOURS, BLOCK = 30, 5000
 BYTES_PER_GENE, BYTES_PER_CELL = 24, 40_000  # for each cell, at scVelo's peak
@@ -80,7 +80,7 @@ def embed(genes: GeneLayers, positions: np.ndarray) -> np.ndarray:
             f"layers[{genes.vkey!r}] cannot be embedded: it is all NaN, no velocity genes are marked, or there "
             "is no expression. Recompute it with scv.tl.velocity(adata, mode='deterministic')."
         )
-    if n > (most := psutil.virtual_memory().available // (BYTES_PER_GENE * width + BYTES_PER_CELL)):
+    if n > (most := free_memory() // (BYTES_PER_GENE * width + BYTES_PER_CELL)):
         raise ValueError(
             f"The velocities are not embedded, and the free memory would embed about {most:,} of these {n:,} cells. "
             "Run scv.tl.velocity_embedding(adata) where there is room, or analyse a sample of the cells."

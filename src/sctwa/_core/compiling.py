@@ -1,8 +1,9 @@
 """How loops are compiled, and shared among threads."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -31,6 +32,26 @@ def in_threads(kernel: Callable[..., Any], rows: Sequence[np.ndarray], *shared: 
         list(pool.map(lambda a, b: kernel(*(array[a:b] for array in rows), *shared), cuts, cuts[1:]))
 
 
-def one_blas_thread() -> AbstractContextManager:
-    """Our matrices are small, and NumPy's idle threads would spin on the cores that other work needs."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+class _BlasLimit:
+    """BLAS has one setting for the whole process, so the first caller in sets it, and the last one out restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limit = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._callers:
+                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self._limit.close()
+
+
+# Our matrices are small, and NumPy's idle threads would spin on the cores that other work needs.
+one_blas_thread = _BlasLimit().held

@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-import psutil
+
+from sctwa._core.memory import free_memory
 
 MOST_DIMENSIONS = 4
 MOST_BOXES = 2**30  # their places are 32-bit numbers, with a bit to spare
@@ -22,7 +23,7 @@ def checked_shape(resolution: object, dimensions: int) -> np.ndarray:
             f"resolution must be a whole number of boxes, 2 or more, or one for each of the {dimensions} variables; "
             f"not {resolution!r}."
         )
-    count, per_box, free = math.prod(map(int, sides)), 80 + 12 * 2**dimensions, psutil.virtual_memory().available
+    count, per_box, free = math.prod(map(int, sides)), 80 + 12 * 2**dimensions, free_memory()
     if count > (most := min(MOST_BOXES, free // per_box)):
         largest = int((0.97 * most) ** (1 / dimensions))  # free memory wavers
         raise ValueError(

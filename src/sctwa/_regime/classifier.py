@@ -10,7 +10,6 @@ import torch
 from sctwa._regime.labels import REGIMES, UNDETERMINED
 from sctwa._regime.network import N_SYMMETRIES, CellNetwork, turn_grid, turn_pictures
 from sctwa._regime.raster import interpolate
-from sctwa._regime.runtime import exact_inference
 from sctwa._regime.storage import load_network
 from sctwa._regime.view import View
 
@@ -45,18 +44,18 @@ class Classifier:
     def read(self, views: Sequence[View], *, thorough: bool = True) -> list[Reading]:
         """A thorough reading averages over the square's eight symmetries; a quick one looks once."""
         symmetries = range(N_SYMMETRIES if thorough else 1)
-        device = next(self.network.parameters()).device
-        size = BATCH.get(device.type, BATCH["other"]) // len(symmetries)
+        weight = next(self.network.parameters())
+        size = BATCH.get(weight.device.type, BATCH["other"]) // len(symmetries)
         readings: list[Reading] = []
         for start in range(0, len(views), size):
             batch = views[start : start + size]
-            pictures = torch.from_numpy(np.stack([view.picture for view in batch])).to(device)
-            context = torch.from_numpy(np.stack([view.context for view in batch])).to(device)
-            with exact_inference():
+            pictures = torch.from_numpy(np.stack([view.picture for view in batch])).to(weight)
+            context = torch.from_numpy(np.stack([view.context for view in batch])).to(weight)
+            with torch.inference_mode():
                 turned = torch.cat([turn_pictures(pictures, s) for s in symmetries]) if thorough else pictures
                 logits, map_logits = self.network(turned, context.repeat(len(symmetries), 1))
-                verdicts = torch.stack(logits.split(len(batch))).mean(0).double().softmax(-1)
+                verdicts = torch.stack(logits.split(len(batch))).mean(0).cpu().double().softmax(-1)  # mps lacks doubles
                 upright = [turn_grid(m, s, inverse=True) for s, m in enumerate(map_logits.split(len(batch)))]
                 maps = torch.stack(upright).mean(0).softmax(-1).contiguous()
-            readings += map(Reading, batch, verdicts.cpu().numpy(), maps.cpu().numpy())
+            readings += map(Reading, batch, verdicts.numpy(), maps.cpu().float().numpy())
         return readings

@@ -1,9 +1,12 @@
-"""The device and the threads that networks run on."""
+"""Where networks run, and in what precision, without changing a setting of torch's."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+
+_RANDOM_STATE = threading.RLock()
 
 
 def pick_device(device: str) -> torch.device:
@@ -15,19 +18,13 @@ def pick_device(device: str) -> torch.device:
         raise ValueError(f'torch cannot use device={device!r} here. Pass device="auto" or "cpu".') from error
 
 
-@contextmanager
-def sparing_a_core() -> Iterator[None]:
-    """torch's threads all wait when another thread of ours holds one of them up."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(max(1, threads - 1))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+def exact_dtype(device: torch.device) -> torch.dtype:
+    """In single precision CUDA rounds to TF32, which can change a verdict, and only global settings stop it."""
+    return torch.float64 if device.type == "cuda" else torch.float32
 
 
 @contextmanager
-def exact_inference() -> Iterator[None]:
-    """Full single precision, so that a GPU gives the CPU's verdicts."""
-    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+def own_random_state(device: torch.device) -> Iterator[None]:
+    """Put torch's generators back afterwards. Overlapping blocks would put back each other's, so they take turns."""
+    with _RANDOM_STATE, torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         yield

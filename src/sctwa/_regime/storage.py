@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from sctwa._core.files import replacing
-from sctwa._regime.runtime import pick_device
+from sctwa._regime.runtime import exact_dtype, own_random_state, pick_device
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "weights"
@@ -56,10 +56,10 @@ def _load(kinds: tuple[type[nn.Module], ...], path: Path, modified: int, device:
     held = metadata.get("network", "training checkpoint")
     if (kind := {kind.__name__: kind for kind in kinds}.get(held)) is None:
         raise ValueError(f"{path} holds a {held}, not a {kinds[0].__name__}. See `sctwa train --help` for the presets.")
-    with torch.random.fork_rng(devices=[]):
+    with own_random_state(device):
         network = kind(**json.loads(metadata["settings"]))
     network.load_state_dict(tensors)
     for block in network.eval().modules():
         if isinstance(block, nn.Sequential) and len(block) > 1 and isinstance(block[1], nn.BatchNorm2d):
             block[0], block[1] = fuse_conv_bn_eval(cast(nn.Conv2d, block[0]), block[1]), nn.Identity()
-    return network.to(device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device, exact_dtype(device), memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -17,7 +17,6 @@ from sctwa._morse.cells.analysis import IslandGraph, aimless_island, analyse_isl
 from sctwa._morse.cells.terrain import Terrain
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.labels import FEWEST_CELLS, POINT, UNDETERMINED
-from sctwa._regime.runtime import sparing_a_core
 from sctwa.tl.analysing import analyse
 
 MOSTLY = 0.8
@@ -104,7 +103,7 @@ def fit_cells(cells: Cells, device: str, seed: int) -> Fitted:
             f"A field needs {FEWEST_CELLS} cells that are apart and have nonzero velocities; {moving} have those. "
             f"Check the coordinates and velocities of basis {cells.basis!r}, and mask_obs."
         )
-    with one_blas_thread(), sparing_a_core(), ThreadPoolExecutor(1) as beside:
+    with one_blas_thread(), ThreadPoolExecutor(1) as beside:
         field = beside.submit(_FIELD.get, (cloud.fingerprint, seed), lambda: Field(cloud, seed))
         analysis = analyse(cells, None, Classifier(None, device)).analysis
     loops = [analysis.group == k for k, finding in enumerate(analysis.findings) if finding.loop is not None]
