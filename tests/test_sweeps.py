@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 from types import ModuleType
@@ -241,10 +242,16 @@ def test_failed_points_are_tried_again_on_resuming(tmp_path):
 
 @pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
 def test_other_backends_give_the_same_result(backend):
-    for problem in ((lambda x, y: disc(x, y), PLANE), (systems.budworm(), {"q": np.linspace(5, 20, 80)})):
-        alone = sweep(*problem).obs
+    line = {"mu": np.linspace(-0.5, 0.5, 10)}
+    problems = [
+        partial(sweep, lambda x, y: disc(x, y), PLANE),
+        partial(sweep, systems.supercritical_hopf(), line, budget=1),
+        partial(sweep, systems.supercritical_hopf(), line, budget=1, label="classifier"),
+    ]
+    for run in problems:
+        alone = run().obs
         with joblib.parallel_config(backend=backend):
-            pd.testing.assert_frame_equal(sweep(*problem, n_jobs=2).obs, alone)
+            pd.testing.assert_frame_equal(run(n_jobs=2).obs, alone)
 
 
 def test_a_released_checkpoint_is_used(tmp_path):

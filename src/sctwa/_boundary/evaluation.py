@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 from joblib.parallel import get_active_backend
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from sctwa._boundary.checkpoint import Checkpoint
@@ -43,6 +44,12 @@ def _batch(function: Callable[..., Any], calls: dict[str, dict[str, Any]]) -> di
     return {key: _answer(function, arguments) for key, arguments in calls.items()}
 
 
+def _forked_batch(function: Callable[..., Any], calls: dict[str, dict[str, Any]]) -> dict[str, Answer]:
+    """OpenMP's threads do not survive a fork, and torch would wait for them for ever."""
+    with threadpool_limits(1, "openmp"):
+        return _batch(function, calls)
+
+
 def in_batches(
     function: Callable[..., Any], calls: dict[str, dict[str, Any]], n_jobs: int | None
 ) -> Iterator[dict[str, Answer]]:
@@ -58,7 +65,7 @@ def in_batches(
     function = wrap_non_picklable_objects(function, keep_wrapper=False)
     with Parallel(n_jobs, batch_size=1) as parallel:
         for start in range(0, len(batches), at_once):
-            yield from parallel(delayed(_batch)(function, batch) for batch in batches[start : start + at_once])
+            yield from parallel(delayed(_forked_batch)(function, one) for one in batches[start : start + at_once])
 
 
 @dataclass(frozen=True)
