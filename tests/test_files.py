@@ -19,6 +19,7 @@ from anndata.io import read_elem
 
 import sctwa
 from sctwa._report import saving
+from sctwa._report.hdf5 import edit_hdf5
 from sctwa._report.summary import Summary
 from sctwa.cli import main
 
@@ -233,6 +234,27 @@ def test_a_disk_that_fills_at_any_point_gets_one_line(tissue):
     line = "sctwa: in.h5ad was not written: File too large. Free some space, or write elsewhere."
     assert run.stderr.splitlines() == [line] * len(run.stdout.split())
     assert (Path("in.h5ad").read_bytes(), listing()) == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="A limit on the size of files stands in for the disk.")
+def test_hdf5_reads_back_what_a_full_disk_refused():
+    """It does so for long lists of names, and crashes on anything else."""
+    import resource
+
+    names, read_back = [f"cell {k}" * 20 for k in range(30_000)], []
+
+    def edit(file):
+        file["names"] = names
+        read_back.extend(file["names"].asstr()[()])
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            edit_hdf5(Path("a.h5"), edit)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert read_back == names
 
 
 def test_a_terminated_run_leaves_no_partial_file(tissue, monkeypatch):

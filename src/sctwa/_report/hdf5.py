@@ -8,20 +8,38 @@ from typing import Any
 
 import h5py
 
+LARGEST_KEPT = 2**24  # bytes; larger writes are whole arrays, which HDF5 does not read back
+
 
 class _QuietFile(io.FileIO):
-    """Keeps an error from HDF5, to be raised once the file is closed."""
+    """Hides an error from HDF5 until the file is closed. What the disk refused is read back from memory."""
 
-    error: OSError | None = None
+    def __init__(self, path: Path, mode: str) -> None:
+        super().__init__(path, mode)
+        self.error: OSError | None = None
+        self._unwritten: list[tuple[int, bytes]] = []
 
     def write(self, data: Any, /) -> int:
-        left = whole = memoryview(data).cast("B")
+        start, whole = self.tell(), memoryview(data).cast("B")
+        left = whole
         try:
-            while left:
+            while left and not self.error:
                 left = left[super().write(left) :]
         except OSError as error:
-            self.error = error
+            self.error = OSError(*error.args)  # without a traceback, which would hold on to HDF5's buffer
+        if self.error and len(whole) <= LARGEST_KEPT:
+            self._unwritten.append((start, bytes(whole)))
         return len(whole)
+
+    def readinto(self, buffer: Any, /) -> int:
+        start, wanted = self.tell(), memoryview(buffer).cast("B")
+        found = super().readinto(wanted) or 0
+        wanted[found:] = bytes(len(wanted) - found)
+        for offset, data in self._unwritten:
+            low, high = max(start, offset), min(start + len(wanted), offset + len(data))
+            if low < high:
+                wanted[low - start : high - start] = data[low - offset : high - offset]
+        return len(wanted)
 
     def truncate(self, size: int | None = None, /) -> int:
         try:
