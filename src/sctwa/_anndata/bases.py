@@ -1,6 +1,6 @@
 """Finding an embedding and its velocities, under the keys that velocity tools give them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,20 @@ UNPREFIXED = ("umap", "tsne", "pca", "diffmap", "phate")  # as R writes them, in
 
 
 def in_memory(element: Any) -> Any:
-    """Of a dask array, a lazy table, or a sparse matrix on disk."""
+    """Of a dask array, a lazy table, a sparse matrix on disk, or a dictionary of such."""
     if hasattr(element, "to_memory"):
         return element.to_memory()
+    if isinstance(element, Mapping):
+        return {key: in_memory(value) for key, value in element.items()}
     return element.compute() if hasattr(element, "compute") else element
+
+
+def main_matrix(adata: AnnData) -> Any:
+    """`X`, or None. An object that is backed by a file without one raises when asked for it."""
+    try:
+        return adata.X
+    except KeyError:
+        return None
 
 
 def dense(matrix: Any) -> np.ndarray:

@@ -24,6 +24,12 @@ class Cells:
     genes: GeneLayers
     arrow_key: str | None  # None if the velocities were embedded here
     idle: np.ndarray  # for each axis
+    position_key: str
+
+    @property
+    def sources(self) -> list[str]:
+        """The keys of `obsm` that a result stands on."""
+        return [self.position_key, *([self.arrow_key] if self.arrow_key else [])]
 
 
 def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mask) -> Cells:
@@ -55,4 +61,4 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
         raise ValueError(f"The velocities in basis {basis!r} have a NaN for every cell. {mend}")
     if (idle := idle_axes(basis, positions)).any() and not idle.all():
         positions, velocities = np.where(idle, positions[placed.argmax()], positions), np.where(idle, 0, velocities)
-    return Cells(basis, Cloud(positions, velocities), chosen, finite, genes, arrows, idle)
+    return Cells(basis, Cloud(positions, velocities), chosen, finite, genes, arrows, idle, where)

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from sctwa._anndata.bases import has_velocities
+from sctwa._anndata.bases import has_velocities, in_memory, main_matrix
 
 if TYPE_CHECKING:
     from mudata import MuData
@@ -60,6 +60,17 @@ class Container:
         if mod not in data.mod:
             raise ValueError(f"There is no modality {mod!r}. Pass one of {list(data.mod)} as mod=.")
         return cls(data, data.mod[mod], mod)
+
+    @classmethod
+    def for_reading(cls, data: Data, mod: str | None, key: str | tuple[str, ...]) -> "Container":
+        """Of the stored result `key`. A lazily read object gets a stand-in whose `obs` and `var` are in memory."""
+        container = cls.of(data, mod, key=key)
+        lazy = container.adata
+        if isinstance(lazy.obs, pd.DataFrame) and isinstance(lazy.var, pd.DataFrame):
+            return container
+        parts = {name: dict(getattr(lazy, name)) for name in ("uns", "obsm", "layers")}
+        adata = AnnData(main_matrix(lazy), in_memory(lazy.obs), in_memory(lazy.var), **parts)
+        return cls(adata if container.mod is None else data, adata, container.mod)
 
     def copy(self) -> "Container":
         if self.mod is None:

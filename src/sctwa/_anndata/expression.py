@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sctwa._anndata.bases import main_matrix
 from sctwa._anndata.gene_layers import read_rows
+from sctwa._anndata.records import serial
 from sctwa._anndata.results import read_result
 from sctwa._genes.ranking import Expression
 
 MOST_CELLS, FEWEST_CELLS = 2000, 20
+PHASE_KEYS = ("landscape", "regime")
 SMOOTHED = ("Ms", "Mu", "M_s", "M_u")
 
 
@@ -18,13 +21,13 @@ def read_expression(adata: AnnData, rows: np.ndarray, layer: str | None) -> Expr
         raise ValueError(
             f"layers[{layer!r}] is smoothed, so every gene would seem to follow its neighbours. Pass layer='spliced'."
         )
-    layer = layer or ("spliced" if adata.X is None else None)
+    layer = layer or ("spliced" if main_matrix(adata) is None else None)
     if adata.n_vars == 0 or (layer is not None and layer not in adata.layers):
         raise ValueError(
             f"There is no expression in X or in layers[{layer!r}]. Pass one of {list(adata.layers)} as layer=."
         )
     expression = Expression.of(
-        read_rows(adata.X if layer is None else adata.layers[layer], rows, np.arange(adata.n_vars))
+        read_rows(main_matrix(adata) if layer is None else adata.layers[layer], rows, np.arange(adata.n_vars))
     )
     if len(rows) < FEWEST_CELLS or len(expression.testable) < 2:
         raise ValueError(
@@ -38,9 +41,9 @@ def sampled(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def cycles(adata: AnnData, key: str | None) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Each cell's phase, and the rows of each loop, the largest first. By default of a landscape, else of regimes."""
-    key = key or ("landscape" if "landscape" in adata.uns else "regime")
-    result = read_result(adata, key, "ddga_landscape")
+    """Each cell's phase, and the rows of each loop, the largest first. By default, of the newest result."""
+    key = key or max(PHASE_KEYS, key=lambda name: serial(adata, name))
+    result = read_result(adata, key, "ddga_landscape", "dynamic_regime")
     if f"{key}_phase" not in adata.obs:
         raise ValueError(f"The result {key!r} has no phase. Pass the key of sctwa.tl.ddga_landscape or dynamic_regime.")
     phases = adata.obs[f"{key}_phase"].to_numpy(float)

@@ -6,7 +6,7 @@ from itertools import cycle
 
 from anndata import AnnData
 
-from sctwa._anndata.results import DISTINCT_COLOURS, colours
+from sctwa._anndata.palettes import DISTINCT_COLOURS, colours
 
 NO_ATTRACTOR = {"escaped": "#8C8C8C", "undecided": "#FFFFFF"}
 

@@ -11,7 +11,8 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from sctwa._anndata.containers import Container
-from sctwa._anndata.results import check_name, label_colours, write_result
+from sctwa._anndata.palettes import label_colours
+from sctwa._anndata.results import check_name, write_result
 from sctwa._anndata.states import numbered_rows
 from sctwa._boundary.checkpoint import Checkpoint
 from sctwa._boundary.continuation import continuation_classes
@@ -165,6 +166,11 @@ def bifurcation_boundary(
         entry["continuation_edges"] = pd.DataFrame(touching, columns=["first", "second"])
     adata = numbered_rows(grid.count)
     write_result(
-        Container.of(adata, None), key_added, columns, entry, {"label": label_colours(columns["label"].categories)}
+        Container.of(adata, None),
+        key_added,
+        "model.bifurcation_boundary",
+        columns,
+        entry,
+        {"label": label_colours(columns["label"].categories)},
     )
     return adata

@@ -97,5 +97,5 @@ def ddga_landscape(
     columns = {f"{key_added}_{name}": entry["profile"][name].to_numpy() for name in ("potential", "phase", "attractor")}
     stored = float(matrix[0, 0]) if np.ndim(diffusion) == 0 else matrix
     entry |= {"params": {"method": method, "n_starts": n_starts}, "diffusion": stored, "relative": False}
-    write_result(Container.of(adata, None), key_added, columns, entry, {})
+    write_result(Container.of(adata, None), key_added, "model.ddga_landscape", columns, entry, {})
     return adata

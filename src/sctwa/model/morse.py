@@ -119,5 +119,5 @@ def morse_graph(
         "boxes": problem.grid.indices(np.concatenate([rows[:0], *boxes])),
     }
     adata = states_to_anndata(system, problem.grid.centres(rows))
-    write_result(Container.of(adata, None), key_added, columns, entry, keys.palettes(adata, names))
+    write_result(Container.of(adata, None), key_added, "model.morse_graph", columns, entry, keys.palettes(adata, names))
     return adata

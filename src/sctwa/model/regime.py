@@ -5,7 +5,8 @@ import pandas as pd
 from anndata import AnnData
 
 from sctwa._anndata.containers import Container
-from sctwa._anndata.results import REGIME_COLOURS, write_result
+from sctwa._anndata.palettes import REGIME_COLOURS
+from sctwa._anndata.results import write_result
 from sctwa._anndata.states import states_to_anndata
 from sctwa._core.attractors.kinds import ESCAPED, ROUTE_POINTS, UNRESOLVED
 from sctwa._core.names import number_names
@@ -88,5 +89,7 @@ def dynamic_regime(
     if system.kind == "flow" and len(system.variables) == 2:
         with np.errstate(all="ignore"):
             entry["field"] = (system.lattice(48) * np.ptp(system.box, axis=0)).astype(np.float32)
-    write_result(Container.of(adata, None), key_added, columns, entry, {key_added: REGIME_COLOURS})
+    write_result(
+        Container.of(adata, None), key_added, "model.dynamic_regime", columns, entry, {key_added: REGIME_COLOURS}
+    )
     return adata

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sctwa._anndata.containers import Container, Data
-from sctwa._anndata.results import colours, label_colours, read_result
+from sctwa._anndata.palettes import colours, label_colours
+from sctwa._anndata.results import read_result
 from sctwa.pl.covariates import draw_covariates
 from sctwa.pl.parameters import draw_parameters
 
@@ -40,7 +41,7 @@ def bifurcation_boundary(
     ax
         The axes to draw on. By default, those of a new figure.
     """
-    data, at = Container.of(adata, mod, key=key).adata, dict(at or {})
+    data, at = Container.for_reading(adata, mod, key).adata, dict(at or {})
     result = read_result(data, key, "bifurcation_boundary")
     of_cells = "samples" in result
     names = list(result["params"]["along" if of_cells else "axes"])

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sctwa._anndata.containers import Container, Data
-from sctwa._anndata.expression import cycles, read_expression, sampled
-from sctwa._anndata.results import REGIME_COLOURS
+from sctwa._anndata.expression import PHASE_KEYS, cycles, read_expression, sampled
+from sctwa._anndata.palettes import REGIME_COLOURS
 from sctwa.pl.drawing import literal, panel_axes, phase_axis
 
 MOST_GENES = 60
@@ -46,7 +46,7 @@ def cycle_genes(
     -------
     The axes, one for each gene.
     """
-    cells = Container.of(adata, mod, key=key or ("landscape", "regime")).adata
+    cells = Container.for_reading(adata, mod, key or PHASE_KEYS).adata
     names = [genes] if isinstance(genes, str) else list(genes)
     phases, loops = cycles(cells, key)
     if unknown := [name for name in names if name not in cells.var_names]:

@@ -12,7 +12,8 @@ from matplotlib.colors import Normalize
 
 from sctwa._anndata.bases import coordinates, position_key
 from sctwa._anndata.containers import Container, Data
-from sctwa._anndata.results import DISTINCT_COLOURS, read_result
+from sctwa._anndata.palettes import DISTINCT_COLOURS
+from sctwa._anndata.results import read_result
 from sctwa.pl.drawing import HALO, chosen_groups, literal, panel_axes, phase_axis
 from sctwa.pl.embedding import MOST_DRAWN
 
@@ -177,7 +178,7 @@ def ddga_landscape(
     -------
     The axes, or an array of them if there are several panels.
     """
-    container = Container.of(adata, mod, key=key)
+    container = Container.for_reading(adata, mod, key)
     result = read_result(container.adata, key, "ddga_landscape")
     if kind not in ("contour", "surface", "cycle") or not (depth is None or depth > 0):
         raise ValueError(f"kind must be 'contour', 'surface' or 'cycle', and depth positive; not {kind!r} and {depth}.")

@@ -154,7 +154,7 @@ def morse_graph(
     -------
     The axes of the sets.
     """
-    cells, keys = Container.of(adata, mod, key=key).adata, MorseKeys(key)
+    cells, keys = Container.for_reading(adata, mod, key).adata, MorseKeys(key)
     result = read_result(cells, key, "morse_graph")
     if ax is None:
         ax = plt.subplots(1, 2, figsize=(10.5, 5), width_ratios=(1.6, 1), layout="constrained")[1]

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from sctwa._anndata.containers import Container, Data
-from sctwa._anndata.results import colours, read_result
+from sctwa._anndata.palettes import colours
+from sctwa._anndata.results import read_result
 from sctwa.pl.drawing import chosen_groups, draw_attractors, literal, panel_axes
 
 MOST_PANELS = 60
@@ -56,7 +57,7 @@ def regime_panels(
     -------
     The axes, one for each group.
     """
-    cells = Container.of(adata, mod, key=key).adata
+    cells = Container.for_reading(adata, mod, key).adata
     result = read_result(cells, key, "dynamic_regime")
     if "pictures" not in result:
         raise ValueError("No network reads equations, so there are no panels. Use sctwa.pl.dynamic_regime.")

@@ -13,7 +13,8 @@ from matplotlib.lines import Line2D
 
 from sctwa._anndata.bases import coordinates
 from sctwa._anndata.containers import Container, Data
-from sctwa._anndata.results import colours, read_result
+from sctwa._anndata.palettes import colours
+from sctwa._anndata.results import read_result
 from sctwa.pl.drawing import draw_attractors, draw_streamlines
 from sctwa.pl.embedding import LEFT_OUT, Embedding, axis_plane, corners_of
 
@@ -103,7 +104,7 @@ def dynamic_regime(
     ax
         The axes to draw on. By default, those of a new figure.
     """
-    cells = Container.of(adata, mod, key=key).adata
+    cells = Container.for_reading(adata, mod, key).adata
     result = read_result(cells, key, "dynamic_regime")
     available = ["regime", *(name for name in SCALES if f"{key}_{name}" in cells.obs)]
     if color not in available:

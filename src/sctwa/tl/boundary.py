@@ -10,13 +10,16 @@ import pandas as pd
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.covariates import Covariates
-from sctwa._anndata.results import check_key, colours, write_result
+from sctwa._anndata.palettes import colours
+from sctwa._anndata.results import check_key, write_result
 from sctwa._boundary.samples.changes import Change, find_changes, next_values
 from sctwa._boundary.samples.conditions import compare_conditions
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.labels import CYCLE, REGIMES, UNDETERMINED
 from sctwa.tl.analysing import analyse
 from sctwa.tl.binning import changes_of_cycling, follow_cells, in_bins, sharpened
+
+TOOL = "tl.bifurcation_boundary"
 
 
 def _tables(covariates: Covariates, found: dict[str, tuple[np.ndarray, list[Change]]]) -> dict[str, Any]:
@@ -102,7 +105,7 @@ def bifurcation_boundary(
     - `uns["bifurcation_regime_colors"]`.
     """
     container, column = Container.of(adata, mod, vkey=vkey), f"{key_added}_regime"
-    check_key(container, key_added, column, f"{key_added}_sample", copy=copy)
+    check_key(container, key_added, TOOL, copy=copy)
     covariates, samples = Covariates.of(container, along), None if groupby is None else container.groups(groupby)
     classifier, generator = Classifier(None, device), np.random.default_rng(rng)
     cells = read_cells(container, basis, vkey, mask_obs)
@@ -158,5 +161,6 @@ def bifurcation_boundary(
         entry |= compare_conditions(conditions[decided], verdicts[decided].set_categories(REGIMES[:UNDETERMINED]))
     container = container.copy() if copy else container
     columns = {column: pd.Categorical.from_codes(regimes, REGIMES), f"{key_added}_sample": samples}
-    write_result(container, key_added, columns, entry, {column: colours(container.adata, column)})
+    palettes = {column: colours(container.adata, column)}
+    write_result(container, key_added, TOOL, columns, entry, palettes, sources=cells.sources)
     return container.data if copy else None

@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 
 from sctwa._anndata.bases import coordinates, dense, finite_rows, position_key
 from sctwa._anndata.containers import Container, Data
-from sctwa._anndata.expression import cycles, read_expression, sampled
+from sctwa._anndata.expression import PHASE_KEYS, cycles, read_expression, sampled
 from sctwa._anndata.morse_keys import MorseKeys
 from sctwa._anndata.results import read_result
 from sctwa._genes.ranking import oscillating, rising
@@ -34,7 +34,7 @@ def cycle_genes(
     adata
         With the result of `ddga_landscape` or of `dynamic_regime`.
     key
-        The `key_added` of that result. By default `landscape` if there is one, else `regime`.
+        The `key_added` of that result. By default `landscape` or `regime`, whichever was computed last.
     layer
         The expression, not smoothed over neighbours. By default `X`, or without one the spliced counts. Counts are
         normalised and logged.
@@ -48,7 +48,7 @@ def cycle_genes(
     A row for each `cycle` and each `gene` that ten of its cells express, the clearest first: `peak_phase` in radians,
     `amplitude` in log expression, the share of variance `explained`, `p_value` and `fdr`.
     """
-    cells, generator = Container.of(adata, mod, key=key or ("landscape", "regime")).adata, np.random.default_rng(rng)
+    cells, generator = Container.for_reading(adata, mod, key or PHASE_KEYS).adata, np.random.default_rng(rng)
     phases, loops = cycles(cells, key)
     samples = {name: sampled(rows, generator) for name, rows in loops.items()}
     tables = {
@@ -82,7 +82,7 @@ def fate_genes(
     -------
     A row for each `fate` and `gene`, the closest first: `correlation`, `p_value` and `fdr`. A falling gene has p = 1.
     """
-    cells, generator = Container.of(adata, mod, key=key).adata, np.random.default_rng(rng)
+    cells, generator = Container.for_reading(adata, mod, key).adata, np.random.default_rng(rng)
     result = read_result(cells, key, "morse_graph")
     if "grid" in result or (where := position_key(cells, result["params"]["basis"])) is None:
         raise ValueError("Fates need cells and their basis. Run sctwa.tl.morse_graph(adata) on cells with genes.")
@@ -105,7 +105,7 @@ def terminal_states(adata: Data, *, key: str = "morse_graph", mod: str | None = 
     key, mod
         As for `cycle_genes`.
     """
-    cells = Container.of(adata, mod, key=key).adata
+    cells = Container.for_reading(adata, mod, key).adata
     nodes = read_result(cells, key, "morse_graph")["nodes"]
     sets = cells.obs[MorseKeys(key).set].astype("category")
     return sets.cat.set_categories(nodes.index[nodes["stability"] == "attractor"]).cat.remove_unused_categories()

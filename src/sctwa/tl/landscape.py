@@ -18,6 +18,7 @@ from sctwa._landscape.views import checked_grid, evened, lattice, padded, window
 from sctwa._regime.labels import FEWEST_CELLS
 from sctwa.tl.landscape_groups import NOTHING_RECURS, common_plane, fit_group, pooled_entry, read_group
 
+TOOL = "tl.ddga_landscape"
 MOST_GROUPS = 50
 
 
@@ -81,7 +82,7 @@ def ddga_landscape(
       `groups`, `group_density` and `group_flux`.
     """
     container = Container.of(adata, mod, vkey=vkey)
-    check_key(container, key_added, f"{key_added}_potential", f"{key_added}_attractor", copy=copy)
+    check_key(container, key_added, TOOL, copy=copy)
     if diffusion is not None and not (np.ndim(diffusion) == 0 and 0 < diffusion < np.inf):
         raise ValueError(
             f"diffusion must be one positive number, not {diffusion!r}. Leave it out to have it estimated."
@@ -137,5 +138,5 @@ def ddga_landscape(
         f"{key_added}_attractor": pd.Categorical(attractor),
     }
     container = container.copy() if copy else container
-    write_result(container, key_added, columns, entry, {})
+    write_result(container, key_added, TOOL, columns, entry, {}, sources=cells.sources)
     return container.data if copy else None

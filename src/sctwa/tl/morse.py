@@ -18,6 +18,8 @@ from sctwa._fit.features import read_at_cells
 from sctwa._morse.result import listing_order, tables
 from sctwa.tl.fitting import Fitted, fit_cells
 
+TOOL = "tl.morse_graph"
+
 
 def _names(stabilities: list[str], sets: np.ndarray, clusters: pd.Categorical | None) -> list[str]:
     """The commonest cluster of each set. Among namesakes, others than attractors say what they are."""
@@ -104,11 +106,11 @@ def morse_graph(
     - `uns["morse_graph"]["nodes"]`: a row for each set, with `stability`, `shape`, `size` in cells, `conley_index`,
       `support` over resampled cells, and `island`.
     - `uns["morse_graph"]["edges"]`: `source`, `target` and `probability`, without the edges that others imply.
-    - `uns["morse_graph"]`: also `fixed_points`, `fixed_positions`, `centres`, `rigorous`, `params` and `format`.
+    - `uns["morse_graph"]`: also `fixed_points`, `fixed_positions`, `centres`, `rigorous` and `params`.
     - `uns["morse_set_colors"]`, `uns["morse_basin_colors"]`.
     """
     container, keys = Container.of(adata, mod, vkey=vkey), MorseKeys(key_added)
-    check_key(container, key_added, keys.set, keys.named("curl"), copy=copy)
+    check_key(container, key_added, TOOL, copy=copy)
     clusters = None if groupby is None else container.groups(groupby)
     cells = read_cells(container, basis, vkey, mask_obs)
     fitted = fit_cells(cells, device, int(np.random.default_rng(rng).integers(2**32)))
@@ -158,7 +160,7 @@ def morse_graph(
         **_fixed_points(fitted),
     }
     container = container.copy() if copy else container
-    write_result(container, key_added, columns, entry, keys.palettes(container.adata, names, groupby))
-    container.adata.obsm[keys.named("fates")] = fates
-    container.adata.obsm[keys.named("field")] = fitted.per_cell(readings.velocities)
+    palettes = keys.palettes(container.adata, names, groupby)
+    arrays = {keys.named("fates"): fates, keys.named("field"): fitted.per_cell(readings.velocities)}
+    write_result(container, key_added, TOOL, columns, entry, palettes, arrays=arrays, sources=cells.sources)
     return container.data if copy else None

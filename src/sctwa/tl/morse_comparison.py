@@ -84,7 +84,7 @@ def compare_morse_graphs(
         The modality of a MuData. By default, the only one with the result.
     """
     keys = [key, key] if isinstance(key, str) else list(key)
-    objects = [Container.of(data, mod, key=name).adata for data, name in zip((first, second), keys, strict=True)]
+    objects = [Container.for_reading(data, mod, name).adata for data, name in zip((first, second), keys, strict=True)]
     results = [read_result(adata, name, "morse_graph") for adata, name in zip(objects, keys, strict=True)]
     of_equations = ["grid" in result for result in results]
     if not any(of_equations):

@@ -8,13 +8,16 @@ import pandas as pd
 
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
-from sctwa._anndata.results import check_key, colours, write_result
+from sctwa._anndata.palettes import colours
+from sctwa._anndata.results import check_key, write_result
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.findings import Finding
 from sctwa._regime.labels import REGIMES
 from sctwa._regime.loop import ROUTE_POINTS
 from sctwa._regime.raster import COVERAGE, DENSITY, SIDE
 from sctwa.tl.analysing import Named, analyse
+
+TOOL = "tl.dynamic_regime"
 
 
 def _table(named: Named) -> pd.DataFrame:
@@ -118,14 +121,14 @@ def dynamic_regime(
     - `uns["regime"]["groups"]`: a row for each group or region, with `regime`, `p_cycle`, `p_point`,
       `p_transient`, `p_undetermined`, `n_cells`, `stability`, `p_value`, `p_value_flow`, `direction` and `leak`.
     - `uns["regime"]`: also `centres`, `routes`, `pictures`, `origins` and `planes`, with a row for each
-      row of `groups`; `n_cells_nan`; `params`; `format`.
+      row of `groups`; `n_cells_nan`; `params`.
     - `uns["regime_colors"]`.
     - `obsm["regime_velocity"]`, only if the velocities had to be embedded.
 
     For a MuData these go to the modality, and the `obs` columns also to `mdata.obs["{mod}:regime"]` and so on.
     """
     container = Container.of(adata, mod, vkey=vkey)
-    check_key(container, key_added, key_added, f"{key_added}_p_cycle", copy=copy)
+    check_key(container, key_added, TOOL, copy=copy)
     labels = None if groupby is None else container.groups(groupby)
     classifier, seed = Classifier(weights, device), int(np.random.default_rng(rng).integers(2**32))
     cells = read_cells(container, basis, vkey, mask_obs)
@@ -152,7 +155,7 @@ def dynamic_regime(
         **_geometry(named.findings, cells.cloud.dimensions),
     }
     container = container.copy() if copy else container
-    write_result(container, key_added, columns, entry, {key_added: colours(container.adata, key_added)})
-    if cells.arrow_key is None:
-        container.adata.obsm[f"{key_added}_velocity"] = cells.cloud.velocities
+    palettes, own = {key_added: colours(container.adata, key_added)}, f"{key_added}_velocity"
+    arrays = {own: cells.cloud.velocities} if cells.arrow_key in (None, own) else {}
+    write_result(container, key_added, TOOL, columns, entry, palettes, arrays=arrays, sources=cells.sources)
     return container.data if copy else None
