@@ -9,7 +9,8 @@ from scipy.sparse import issparse
 
 DEFAULT_VKEY = "velocity"
 # Tried in turn for the default: scVelo, veloVI and UniTVelo; dynamo and cellDancer; MultiVelo.
-KNOWN_VKEYS = (DEFAULT_VKEY, "velocity_S", "velo_s_norm", "velo_s")
+KNOWN_VKEYS = (DEFAULT_VKEY, "velocity_S", "velocity_T", "velo_s_norm", "velo_s")
+DYNAMO_VKEYS = ("velocity_S", "velocity_T", "velocity_N", "velocity_U")
 UNPREFIXED = ("umap", "tsne", "pca", "diffmap", "phate")  # as R writes them, in any case
 
 
@@ -51,8 +52,22 @@ def _matching(keys: Iterable[str], wanted: Iterable[str]) -> str | None:
     return alike[0] if alike else None
 
 
-def _vkeys(vkey: str) -> tuple[str, ...]:
-    return KNOWN_VKEYS if vkey == DEFAULT_VKEY else (vkey,)
+def _dynamo_choice(adata: AnnData) -> str | None:
+    """The layer that dynamo embeds by default, if it has recorded the kind of experiment."""
+    record = adata.uns.get("dynamics")
+    if not isinstance(record, Mapping) or not {"has_splicing", "has_labeling", "NTR_vel"} <= record.keys():
+        return None
+    spliced, labelled, of_total = (in_memory(record[name]) for name in ("has_splicing", "has_labeling", "NTR_vel"))
+    return "velocity_T" if labelled and (of_total or not spliced) else "velocity_S"
+
+
+def _vkeys(adata: AnnData, vkey: str) -> tuple[str, ...]:
+    """The names that arrows may have. dynamo calls them `velocity_<basis>`, whichever layer they are of."""
+    if vkey == DEFAULT_VKEY:
+        return KNOWN_VKEYS
+    if vkey in DYNAMO_VKEYS[:2] and vkey in adata.layers and DEFAULT_VKEY not in adata.layers:
+        return (vkey, DEFAULT_VKEY) if _dynamo_choice(adata) in (vkey, None) else (vkey,)
+    return (vkey,)
 
 
 def position_key(adata: AnnData, basis: str) -> str | None:
@@ -61,18 +76,18 @@ def position_key(adata: AnnData, basis: str) -> str | None:
 
 def arrow_key(adata: AnnData, basis: str, vkey: str) -> str | None:
     """`vkey` may itself be a key of `obsm`, as for a latent space."""
-    return vkey if vkey in adata.obsm else _matching(adata.obsm, (f"{name}_{basis}" for name in _vkeys(vkey)))
+    return vkey if vkey in adata.obsm else _matching(adata.obsm, (f"{name}_{basis}" for name in _vkeys(adata, vkey)))
 
 
 def layer_key(adata: AnnData, vkey: str) -> str | None:
+    names = (vkey, _dynamo_choice(adata), *KNOWN_VKEYS) if vkey == DEFAULT_VKEY else (vkey,)
     # MultiVelo's normalised layer has each gene on a scale of its own.
-    return next(
-        (name for name in _vkeys(vkey) if name in adata.layers and (name == vkey or name != "velo_s_norm")), None
-    )
+    return next((name for name in names if name in adata.layers and (name == vkey or name != "velo_s_norm")), None)
 
 
 def _with_arrows(adata: AnnData, vkey: str) -> list[str]:
-    names = (key.removeprefix(f"{name}_") for name in _vkeys(vkey) for key in adata.obsm if key.startswith(f"{name}_"))
+    starts = [f"{name}_" for name in _vkeys(adata, vkey)]
+    names = (key.removeprefix(start) for start in starts for key in adata.obsm if key.startswith(start))
     return list(dict.fromkeys(names))
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._anndata.bases import arrow_key, choose_basis, coordinates, finite_rows, idle_axes, position_key
+from sctwa._anndata.arrows import read_arrows
+from sctwa._anndata.bases import choose_basis, coordinates, finite_rows, idle_axes, position_key
 from sctwa._anndata.containers import Container, Mask
-from sctwa._anndata.embedding import embed
 from sctwa._anndata.gene_layers import GeneLayers
 from sctwa._core.cloud import Cloud
 
@@ -22,7 +22,7 @@ class Cells:
     chosen: np.ndarray  # by `mask_obs`
     finite: np.ndarray
     genes: GeneLayers
-    arrow_key: str | None  # None if the velocities were embedded here
+    arrow_key: str | None  # None if the velocities were embedded or corrected here
     idle: np.ndarray  # for each axis
     position_key: str
 
@@ -38,7 +38,7 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
     chosen = container.mask(mask_obs)
     if not chosen.any():
         raise ValueError("There are no cells to analyse. Check that the object has some, and that mask_obs keeps some.")
-    where, arrows = position_key(adata, basis) or basis, arrow_key(adata, basis, vkey)
+    where = position_key(adata, basis) or basis
     positions, genes = coordinates(adata, where), GeneLayers(adata, vkey)
     if positions.shape[1] > MOST_DIMENSIONS:
         raise ValueError(
@@ -50,15 +50,13 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
         raise ValueError(
             f"obsm[{where!r}] has a NaN for every cell. Compute the embedding again, or pass another basis=."
         )
-    velocities = coordinates(adata, arrows) if arrows else embed(genes, positions)
-    mend = f"Recompute the velocities with scv.tl.velocity_embedding(adata, basis={basis!r})."
-    if velocities.shape != positions.shape:
-        raise ValueError(
-            f"obsm[{arrows!r}] has shape {velocities.shape}, but obsm[{where!r}] has {positions.shape}. {mend}"
-        )
+    velocities, arrows = read_arrows(adata, genes, basis, vkey, where, positions)
     finite = placed & finite_rows(velocities)
     if not finite[chosen].any():
-        raise ValueError(f"The velocities in basis {basis!r} have a NaN for every cell. {mend}")
+        raise ValueError(
+            f"The velocities in basis {basis!r} have a NaN for every cell that is chosen. "
+            f"Recompute the velocities with scv.tl.velocity_embedding(adata, basis={basis!r})."
+        )
     if (idle := idle_axes(basis, positions)).any() and not idle.all():
         positions, velocities = np.where(idle, positions[placed.argmax()], positions), np.where(idle, 0, velocities)
     return Cells(basis, Cloud(positions, velocities), chosen, finite, genes, arrows, idle, where)

@@ -17,7 +17,7 @@ from sctwa._anndata.gene_layers import GeneLayers
 from sctwa._core.latest import Latest, fingerprint
 from sctwa._core.memory import free_memory
 
-NEIGHBOURS, BLOCK = 30, 5000
+NEIGHBOURS, BLOCK, FEWEST_GENES = 30, 5000, 2
 BYTES_PER_GENE, BYTES_PER_CELL = 24, 40_000  # for each cell, at scVelo's peak
 _ARROWS: Latest[np.ndarray] = Latest()
 
@@ -75,7 +75,7 @@ def _by_scvelo(
 def embed(genes: GeneLayers, positions: np.ndarray) -> np.ndarray:
     """NaN for cells without an arrow."""
     n, width = len(positions), len(genes.fitted)
-    if width < 2:
+    if width < FEWEST_GENES:
         raise ValueError(
             f"layers[{genes.vkey!r}] cannot be embedded: it is all NaN, no velocity genes are marked, or there "
             "is no expression. Recompute it with scv.tl.velocity(adata, mode='deterministic')."
@@ -92,7 +92,7 @@ def embed(genes: GeneLayers, positions: np.ndarray) -> np.ndarray:
     rows, embedded = np.flatnonzero(usable), np.where(usable[:, None], np.zeros(positions.shape), np.nan)
     if len(rows) >= 5:
         layers = layers if usable.all() else layers[:, rows]
-        source, mode = _neighbour_source(genes.adata, rows), genes.adata.uns.get(f"{genes.vkey}_params", {}).get("mode")
+        source, mode = _neighbour_source(genes.adata, rows), genes.mode
         parts = (source.indices, source.indptr, source.data) if isinstance(source, csr_matrix) else (source,)
         key = fingerprint(layers, positions[rows], *(part for part in parts if part is not None)), mode
         embedded[rows] = _ARROWS.get(key, lambda: _by_scvelo(layers, positions[rows], source, mode))

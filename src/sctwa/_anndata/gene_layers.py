@@ -6,39 +6,77 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from sctwa._anndata.bases import dense, layer_key
+from sctwa._anndata.bases import DYNAMO_VKEYS, dense, in_memory, layer_key, main_matrix
 from sctwa._anndata.containers import obs_column
 
 PROBED_CELLS = 512  # an unfitted gene is NaN in every cell
+SPLICED, UNSPLICED = ("Ms", "M_s", "X_spliced", "spliced"), ("Mu", "M_u", "X_unspliced", "unspliced")
+# What a velocity is the change of, the smoothed form first. Any other is taken to be of spliced RNA.
+EXPRESSION_KEYS = {
+    "velocity_S": ("M_s", *SPLICED),
+    "velocity_T": ("M_t", "X_total", "total"),
+    "velocity_N": ("M_n", "X_new", "new"),
+    "velocity_U": ("M_u", *UNSPLICED),
+    "velocity_u": UNSPLICED,
+    "velo_u": UNSPLICED,
+}
 
 
 def read_rows(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    if isinstance(matrix, np.ndarray):
+        return dense(matrix[np.ix_(rows, columns)])
     order = np.argsort(rows)  # files on disk are read in ascending order
     return dense(matrix[rows[order]][:, columns])[np.argsort(order)]
 
 
+def spaced_rows(n_obs: int, most: int = PROBED_CELLS) -> np.ndarray:
+    return np.unique(np.linspace(0, n_obs - 1, most).astype(int))
+
+
+def multivelo_sign(adata: AnnData) -> int:
+    """−1 if `velo_s_norm` runs against `velo_s`. MultiVelo divides it by its own mean, which may be negative."""
+    if not {"velo_s", "velo_s_norm"} <= adata.layers.keys():
+        return 1
+    plain, scaled = (dense(adata.layers[name][spaced_rows(adata.n_obs)]) for name in ("velo_s", "velo_s_norm"))
+    return -1 if np.nansum(np.sign(plain) * np.sign(scaled)) < 0 else 1
+
+
 class GeneLayers:
-    """The velocity genes that have a fit, with the expression that their velocities are the change of."""
+    """The velocity genes that have a fit, with the expression that their velocities are the change of.
+
+    `vkey` is the layer of velocities, or None if there is none. `xkey` is that of expression, or None for `X`.
+    """
 
     def __init__(self, adata: AnnData, vkey: str) -> None:
         self.adata, self.vkey = adata, layer_key(adata, vkey)
-        self._xkey = next((key for key in ("Ms", "M_s", "spliced") if key in adata.layers), None)
+        self.xkey = next((key for key in EXPRESSION_KEYS.get(self.vkey or "", SPLICED) if key in adata.layers), None)
+        self.sign = multivelo_sign(adata) if self.vkey == "velo_s_norm" else 1
+
+    @property
+    def mode(self) -> str | None:
+        """scVelo's model, such as `stochastic`."""
+        return in_memory(self.adata.uns.get(f"{self.vkey}_params", {}).get("mode"))
 
     @cached_property
     def fitted(self) -> np.ndarray:
         """Indices of the genes; none if there are no gene-level velocities, or no expression."""
         adata = self.adata
-        if self.vkey is None or (self._xkey is None and adata.X is None):
+        if self.vkey is None or (self.xkey is None and main_matrix(adata) is None):
             return np.empty(0, int)
-        probed = np.unique(np.linspace(0, adata.n_obs - 1, PROBED_CELLS).astype(int))
-        values = dense(adata.layers[self.vkey][probed])
+        values = dense(adata.layers[self.vkey][spaced_rows(adata.n_obs)])
         fitted = (np.isfinite(values) & (values != 0)).any(axis=0)  # a sparse layer has zeros in place of NaN
-        for flag in (f"{self.vkey}_genes", "use_for_transition" if self.vkey == "velocity_S" else ""):
+        for flag in (f"{self.vkey}_genes", "use_for_transition" if self.vkey in DYNAMO_VKEYS else ""):
             if flag in adata.var.columns:
-                fitted &= obs_column(adata.var, flag).to_numpy(bool, na_value=False)
+                # As text, because dynamo's flags often must be made so before they can be saved.
+                fitted &= obs_column(adata.var, flag).astype(str).str.lower().isin(["true", "1", "1.0"]).to_numpy()
         return np.flatnonzero(fitted)
+
+    def expression(self, rows: np.ndarray) -> np.ndarray:
+        return read_rows(self.adata.layers[self.xkey] if self.xkey else self.adata.X, rows, self.fitted)
+
+    def velocities(self, rows: np.ndarray) -> np.ndarray:
+        return self.sign * read_rows(self.adata.layers[self.vkey], rows, self.fitted)
 
     def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Expression and velocity of these cells."""
-        expression = self.adata.layers[self._xkey] if self._xkey else self.adata.X
-        return read_rows(expression, rows, self.fitted), read_rows(self.adata.layers[self.vkey], rows, self.fitted)
+        return self.expression(rows), self.velocities(rows)
