@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from helpers import quarter_turn
 from scipy import stats
+from sklearn.neighbors import kneighbors_graph
 
 import sctwa
 
@@ -71,6 +72,39 @@ def test_refusals(tissue):
     with pytest.raises(ValueError, match="Run sctwa"):
         sctwa.tl.cycle_genes(tissue)
     sctwa.tl.dynamic_regime(tissue)
-    for options, message in (({}, "no expression"), ({"layer": "Ms"}, "smoothed")):
+    for options, message in (({}, "no expression"), ({"layer": "counts"}, r"layers\['counts'\]")):
         with pytest.raises(ValueError, match=message):
             sctwa.tl.cycle_genes(tissue, **options)
+
+
+def _counts_and_moments(tissue, n_genes):
+    """The first ten genes oscillate."""
+    waves = np.nan_to_num(np.cos(tissue.obs[["true_phase"]].to_numpy() - np.arange(n_genes)))
+    counts = np.random.default_rng(0).poisson(4 * np.exp(waves * (np.arange(n_genes) < 10)))
+    return counts, kneighbors_graph(tissue.obsm["X_sim"], 20, include_self=True) @ counts / 20
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.log1p, stats.zscore])
+def test_smoothed_expression_gives_way_to_counts_or_is_refused(tissue, form):
+    counts, moments = _counts_and_moments(tissue, 200)
+    adata = ad.AnnData(form(moments), tissue.obs, obsm=tissue.obsm, layers={"imputed": form(moments)})
+    sctwa.tl.dynamic_regime(adata)
+    sctwa.tl.morse_graph(adata)
+    for tool in (sctwa.tl.cycle_genes, sctwa.tl.fate_genes):
+        for layer, name in ((None, "X"), ("imputed", r"layers\['imputed'\]")):
+            with pytest.raises(ValueError, match=f"{name} is smoothed"):
+                tool(adata, layer=layer)
+    adata.layers["spliced"] = counts
+    found = set(sctwa.tl.cycle_genes(adata).query("fdr < 0.05")["gene"].astype(int))
+    assert found >= set(range(10))
+    assert len(found) <= 13
+
+
+@pytest.mark.parametrize("name", ["M_s", "M_t", "M_n"])
+def test_moments_of_few_genes_are_known_by_their_layer(tissue, name):
+    moments = _counts_and_moments(tissue, 12)[1]
+    adata = ad.AnnData(moments.astype("f4"), tissue.obs, obsm=tissue.obsm, layers={name: moments})
+    sctwa.tl.dynamic_regime(adata)
+    for layer in (None, name):
+        with pytest.raises(ValueError, match="is smoothed"):
+            sctwa.tl.cycle_genes(adata, layer=layer)

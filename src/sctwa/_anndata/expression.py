@@ -9,31 +9,46 @@ from sctwa._anndata.gene_layers import read_rows
 from sctwa._anndata.records import serial
 from sctwa._anndata.results import read_result
 from sctwa._genes.ranking import Expression
+from sctwa._genes.smoothing import is_smoothed
 
 MOST_CELLS, FEWEST_CELLS = 2000, 20
 PHASE_KEYS = ("landscape", "regime")
-SMOOTHED = ("Ms", "Mu", "M_s", "M_u")
+# The moments of scVelo, of MultiVelo and of dynamo.
+SMOOTHED = ("Ms", "Mu", "Mc", "M_s", "M_u", "M_t", "M_n", "M_o", "M_p", "M_uu", "M_ul", "M_su", "M_sl")
+COUNTS = ("counts", "spliced", "total")
 
 
-def read_expression(adata: AnnData, rows: np.ndarray, layer: str | None) -> Expression:
-    """Of `X`, or without one of the spliced counts."""
+def _unless_smoothed(adata: AnnData, rows: np.ndarray, layer: str | None) -> Expression | None:
     if layer in SMOOTHED:
-        raise ValueError(
-            f"layers[{layer!r}] is smoothed, so every gene would seem to follow its neighbours. Pass layer='spliced'."
-        )
-    layer = layer or ("spliced" if main_matrix(adata) is None else None)
-    if adata.n_vars == 0 or (layer is not None and layer not in adata.layers):
-        raise ValueError(
-            f"There is no expression in X or in layers[{layer!r}]. Pass one of {list(adata.layers)} as layer=."
-        )
-    expression = Expression.of(
-        read_rows(main_matrix(adata) if layer is None else adata.layers[layer], rows, np.arange(adata.n_vars))
-    )
+        return None
+    genes = np.arange(adata.n_vars)
+    values = read_rows(main_matrix(adata) if layer is None else adata.layers[layer], rows, genes)
+    expression = Expression.of(values)
     if len(rows) < FEWEST_CELLS or len(expression.testable) < 2:
         raise ValueError(
             f"Testing needs {FEWEST_CELLS} cells, and two genes that are each seen in ten; there are {len(rows)} cells."
         )
-    return expression
+    # cellDancer copies the moments to X, often of too few genes for their smoothness to show.
+    moments = (read_rows(adata.layers[name], rows[:FEWEST_CELLS], genes) for name in SMOOTHED if name in adata.layers)
+    is_copy = any(np.allclose(values[:FEWEST_CELLS], own, equal_nan=True) for own in moments)
+    return None if is_copy or is_smoothed(expression.scores()) else expression
+
+
+def read_expression(adata: AnnData, rows: np.ndarray, layer: str | None) -> Expression:
+    """By default of `X`; or, if that is missing or smoothed, of a layer of counts."""
+    usual = [*([] if main_matrix(adata) is None else [None]), *(name for name in COUNTS if name in adata.layers)]
+    candidates = usual if layer is None else [layer]
+    if adata.n_vars == 0 or not candidates or layer not in (None, *adata.layers):
+        raise ValueError(
+            f"There is no expression in X or in layers[{layer!r}]. Pass one of {list(adata.layers)} as layer=."
+        )
+    for name in candidates:
+        if (expression := _unless_smoothed(adata, rows, name)) is not None:
+            return expression
+    raise ValueError(
+        f"{'X' if candidates[0] is None else f'layers[{candidates[0]!r}]'} is smoothed over neighbouring cells, so "
+        "every gene would seem to follow its neighbours. Put the counts in a layer, and pass its name as layer=."
+    )
 
 
 def sampled(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -36,8 +36,8 @@ def cycle_genes(
     key
         The `key_added` of that result. By default `landscape` or `regime`, whichever was computed last.
     layer
-        The expression, not smoothed over neighbours. By default `X`, or without one the spliced counts. Counts are
-        normalised and logged.
+        The expression, not smoothed over neighbours. By default `X`; or, if that is missing or smoothed, the layer
+        `counts`, `spliced` or `total`. Counts are normalised and logged.
     mod
         The modality of a MuData. By default, the only one with the result.
     rng
