@@ -1,12 +1,14 @@
 """The `obs` columns along which a regime may change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from sctwa._anndata.containers import Container
+from sctwa._anndata.doses import UnclearLabelsError
+from sctwa._anndata.quantities import read_quantity
 
 MOST_NUMERIC, MOST_CONDITIONS = 4, 50
 
@@ -16,24 +18,37 @@ class Covariates:
     """`values` is (cells, numeric covariates). The categorical ones, if any, are joined into `conditions`."""
 
     names: list[str]
+    units: list[str]
     values: np.ndarray
     condition_names: list[str]
     conditions: pd.Categorical | None
 
     @classmethod
-    def of(cls, container: Container, along: str | Sequence[str]) -> "Covariates":
-        """A column is numeric if all its labels read as numbers, as doses often come back from a file."""
-        names = list(dict.fromkeys([along] if isinstance(along, str) else along))
+    def of(
+        cls, container: Container, along: str | Sequence[str], as_conditions: str | Sequence[str], chosen: np.ndarray
+    ) -> "Covariates":
+        """A column is numeric if the labels of the `chosen` cells read as numbers, doses, dates or durations."""
+        names, named = _listed(along), _listed(as_conditions)
         if not names:
             raise ValueError("along must name an obs column, such as a dose or a pseudotime, or several.")
-        numeric, categorical = {}, {}
+        if strays := [name for name in named if name not in names]:
+            raise ValueError(f"as_conditions names {strays}, which along does not. Add them to along.")
+        numeric, units, categorical = {}, [], {}
         for name in names:
             column = container.column(name, "along")
-            numbers = pd.to_numeric(column.astype(object) if column.dtype == "category" else column, errors="coerce")
-            if pd.api.types.infer_dtype(numbers) != "boolean" and numbers.count() == column.count():
-                numeric[name] = numbers.to_numpy(float, na_value=np.nan)
-            else:
+            try:
+                quantity = None if name in named else read_quantity(column[chosen])
+            except UnclearLabelsError as error:
+                raise ValueError(
+                    f"In obs[{name!r}], the labels {error}. Write plain numbers, or dates as 2024-01-31; or leave "
+                    f"those cells out with mask_obs=. To compare the labels, pass as_conditions={name!r}."
+                ) from None
+            if quantity is None:
                 categorical[name] = container.groups(name)
+            else:
+                numeric[name] = np.full(len(chosen), np.nan)
+                numeric[name][chosen] = quantity[0]
+                units.append(quantity[1])
         if len(numeric) > MOST_NUMERIC:
             raise ValueError(
                 f"There are {len(numeric)} numeric covariates, and the limit is {MOST_NUMERIC}. Pass fewer."
@@ -42,10 +57,10 @@ class Covariates:
         if conditions is not None and len(conditions.categories) > MOST_CONDITIONS:
             raise ValueError(
                 f"{list(categorical)} give {len(conditions.categories)} conditions; the limit is {MOST_CONDITIONS}. "
-                "If a column holds numbers with units, strip the units."
+                "If a column holds doses or times, write them as plain numbers."
             )
         values = np.reshape(list(numeric.values()), (-1, container.adata.n_obs)).T
-        return cls(list(numeric), values, list(categorical), conditions)
+        return cls(list(numeric), units, values, list(categorical), conditions)
 
     @property
     def known(self) -> np.ndarray:
@@ -69,7 +84,11 @@ class Covariates:
             conditions = pd.Categorical.from_codes(
                 low.iloc[:, -1].astype(int), conditions.categories
             ).remove_unused_categories()
-        return Covariates(self.names, low[self.names].to_numpy(float), self.condition_names, conditions)
+        return replace(self, values=low[self.names].to_numpy(float), conditions=conditions)
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([names] if isinstance(names, str) else names))
 
 
 def _joined(columns: list[pd.Categorical]) -> pd.Categorical:

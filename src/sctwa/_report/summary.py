@@ -82,6 +82,9 @@ class Summary:
             result = Container.of(self.data, self.mod, key=key).adata.uns[key]
             for name in (name for name in TABLES[tool] if name in result):
                 print(f"{key}, {name}:\n{_as_text(result[name]) if len(result[name]) else 'none'}\n")
+            for name, unit in zip(result["params"].get("along", ()), result.get("units", ()), strict=True):
+                if unit:
+                    print(f"{name} is in {unit}.")
             if result.get("n_cells_nan"):
                 print(f"Left out {result['n_cells_nan']} cells with a NaN.")
             if tool == "morse":

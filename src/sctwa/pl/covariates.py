@@ -24,6 +24,11 @@ def _fit_scale(ax: Axes, which: str, values: np.ndarray) -> None:
         getattr(ax, f"set_{which}scale")("symlog", linthresh=positive[0], linscale=0.5)
 
 
+def _axis_label(result: Mapping[str, Any], axis: int) -> str:
+    name, unit = result["params"]["along"][axis], result["units"][axis]
+    return literal(f"{name} ({unit})" if unit else name)
+
+
 def _draw_samples(ax: Axes, x: np.ndarray, y: np.ndarray, samples: pd.DataFrame, palette: Mapping[str, str]) -> None:
     conditions = samples.get("condition", pd.Series("", samples.index))
     for regime, colour in palette.items():
@@ -60,7 +65,7 @@ def _along_one(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str]) 
         text = f" {whose}{row['before']} → {row['after']} at {row['position']:.3g} "
         ax.text(row["position"], 0.55 - 0.07 * k, text, fontsize=8, ha=side, transform=ax.get_xaxis_transform())
     height = "probability that the sample cycles" if result["params"]["groupby"] else "cycling, in bins of cells"
-    ax.set(xlabel=literal(result["params"]["along"][0]), ylabel=height, ylim=(-0.05, 1.05))
+    ax.set(xlabel=_axis_label(result, 0), ylabel=height, ylim=(-0.05, 1.05))
 
 
 def _across_two(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str], axes: list[int]) -> None:
@@ -81,7 +86,7 @@ def _across_two(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str],
             ax.errorbar(
                 rows[columns[0]], rows[columns[1]], fmt="k.", elinewidth=0.7, ecolor="0.5", label=label, **spans
             )
-    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+    ax.set(xlabel=_axis_label(result, axes[0]), ylabel=_axis_label(result, axes[1]))
 
 
 def _by_condition(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str]) -> None:

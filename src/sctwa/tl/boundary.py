@@ -60,6 +60,7 @@ def bifurcation_boundary(
     along: str | Sequence[str],
     *,
     groupby: str | None = None,
+    as_conditions: str | Sequence[str] = (),
     basis: str | None = None,
     vkey: str = "velocity",
     mod: str | None = None,
@@ -79,11 +80,14 @@ def bifurcation_boundary(
     adata
         An AnnData or a MuData, with `obsm["{vkey}_{basis}"]` or `layers[vkey]`.
     along
-        One `obs` column, or several. Numeric ones, up to four, are searched for changes. Others define conditions,
-        which are compared, and within each of which the search is made.
+        One `obs` column, or several. Numeric ones, up to four, are searched for changes. They may be dates,
+        durations, or labels such as `day4`, `10 nM`, `0,5` and `DMSO`. Others define conditions, which are compared,
+        and within each of which the search is made.
     groupby
         The `obs` column of samples, each with one value of every covariate. Without it, cells are binned along one
         numeric covariate, and the changes are those where cycling begins or ends.
+    as_conditions
+        Those columns of `along` that define conditions although their labels look like numbers.
     basis, vkey, mod, mask_obs, device, copy
         As for `dynamic_regime`.
     key_added
@@ -101,12 +105,14 @@ def bifurcation_boundary(
       several numeric covariates, the value of each; with conditions, `condition`.
     - `uns["bifurcation"]["suggestions"]`: values to measure next, each with its `reason`.
     - `uns["bifurcation"]["samples"]`, `["covariates"]`: each sample's verdict, and its numeric covariates.
+    - `uns["bifurcation"]["units"]`: the unit of each numeric covariate, if its labels gave one.
     - `uns["bifurcation"]["conditions"]`, `["comparisons"]`: if there are conditions.
     - `uns["bifurcation_regime_colors"]`.
     """
     container, column = Container.of(adata, mod, vkey=vkey), f"{key_added}_regime"
     check_key(container, key_added, TOOL, copy=copy)
-    covariates, samples = Covariates.of(container, along), None if groupby is None else container.groups(groupby)
+    covariates = Covariates.of(container, along, as_conditions, container.mask(mask_obs))
+    samples = None if groupby is None else container.groups(groupby)
     classifier, generator = Classifier(None, device), np.random.default_rng(rng)
     cells = read_cells(container, basis, vkey, mask_obs)
     kept = cells.chosen & cells.finite & covariates.known & (True if samples is None else samples.codes >= 0)
@@ -154,6 +160,7 @@ def bifurcation_boundary(
         },
         "samples": table,
         "covariates": covariates.values,
+        "units": np.array(covariates.units, object),
         **_tables(covariates, found),
     }
     if conditions is not None:

@@ -1,0 +1,31 @@
+"""Numbers as people type them, with a point or a comma for decimals and either for thousands."""
+
+import re
+from collections.abc import Mapping
+
+# A space parts thousands only in a number that does not end a name, as in `IL2 100 nM`.
+NUMERAL = r"[-+]?(?:(?<![a-z\d])\d{1,3}(?:[ ']\d{3})+|\d+|(?=[.,]\d))(?:[.,]\d+)*(?:e[-+]?\d+)?"
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_OTHER = {".": ",", ",": "."}
+
+
+def _decimal_mark(numeral: str) -> str | None:
+    """If this numeral alone shows it."""
+    marks = re.findall("[.,]", numeral)
+    if not marks or _EITHER_WAY.fullmatch(numeral):
+        return None
+    return _OTHER[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1]
+
+
+def read_numerals(numerals: Mapping[str, str]) -> dict[str, float]:
+    """For each label. One such as `1,000` is read as the others show, and is left out if they do not."""
+    shown = {_decimal_mark(numeral) for numeral in numerals.values()} - {None}
+    if not shown and all("." in numeral for numeral in numerals.values()):
+        shown = {"."}  # as a program writes three decimals
+    usual, values = shown.pop() if len(shown) == 1 else None, {}
+    for label, numeral in numerals.items():
+        mark = usual if _EITHER_WAY.fullmatch(numeral) else _decimal_mark(numeral) or "."
+        # Thousands come in threes, unlike the parts of a date.
+        if mark and not re.search(rf"[ '{_OTHER[mark]}](?!\d{{3}}(?!\d))", numeral):
+            values[label] = float(re.sub(f"[ '{_OTHER[mark]}]", "", numeral).replace(",", "."))
+    return values
