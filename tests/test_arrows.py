@@ -1,5 +1,8 @@
 """Arrows are used only with the coordinates and the velocities that they came from, and in their right direction."""
 
+import subprocess
+import sys
+
 import anndata as ad
 import numpy as np
 import pytest
@@ -111,6 +114,14 @@ def test_stale_arrows_without_genes_are_refused_unless_they_are_named(adata):
         sctwa.tl.dynamic_regime(adata)
     assert "regime" not in {*adata.uns, *adata.obs}
     assert turning(cells_of(adata, "velocity_umap", "umap")) > 0.9
+
+
+def test_the_warning_is_seen_although_scvelo_turns_warnings_off(adata, tmp_path):
+    adata.obsm["X_umap"] *= -1
+    adata.write(tmp_path / "a.h5ad")
+    code = "import sys, anndata, sctwa, scvelo; sctwa.tl.dynamic_regime(anndata.read_h5ad(sys.argv[1]))"
+    run = subprocess.run([sys.executable, "-c", code, tmp_path / "a.h5ad"], capture_output=True, check=True)
+    assert b"obsm['velocity_umap'] is stale" in run.stderr
 
 
 def test_one_nan_position(adata):

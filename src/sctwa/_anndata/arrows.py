@@ -11,6 +11,13 @@ from sctwa._anndata.gene_layers import GeneLayers, multivelo_sign
 from sctwa._anndata.stale_arrows import disagree_with_genes, listed_by_scvelo
 
 
+class UnusedArrowsWarning(UserWarning):
+    """The stored arrows were passed over."""
+
+
+warnings.simplefilter("default", UnusedArrowsWarning)  # importing scVelo turns every warning off
+
+
 def _misfit(where: str, positions: np.ndarray, arrows: np.ndarray) -> str | None:
     if arrows.shape != positions.shape:
         return f"has shape {arrows.shape}, but obsm[{where!r}] has {positions.shape}"
@@ -61,5 +68,6 @@ def read_arrows(
     mend = f"Recompute the velocities with scv.tl.velocity_embedding(adata, basis={basis!r}).{override}"
     if len(genes.fitted) < FEWEST_GENES:
         raise ValueError(f"obsm[{key!r}] {fault}. {mend}")
-    warnings.warn(f"Embedding layers[{genes.vkey!r}] anew, because obsm[{key!r}] {fault}.{override}", stacklevel=4)
+    message = f"Embedding layers[{genes.vkey!r}] anew, because obsm[{key!r}] {fault}.{override}"
+    warnings.warn(message, UnusedArrowsWarning, stacklevel=4)
     return embed(genes, positions), None

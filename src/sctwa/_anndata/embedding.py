@@ -3,6 +3,7 @@
 The velocity graph is built anew on a scratch object: a stored one is not subset or reordered with the cells.
 """
 
+import warnings
 from contextlib import redirect_stdout
 from io import StringIO
 
@@ -49,7 +50,8 @@ def _distances(components: np.ndarray | None, expression: np.ndarray) -> csr_mat
 def _by_scvelo(
     layers: np.ndarray, positions: np.ndarray, source: csr_matrix | np.ndarray | None, mode: str | None
 ) -> np.ndarray:
-    import scvelo as scv
+    with warnings.catch_warnings():  # importing scVelo turns every warning off
+        import scvelo as scv
 
     # scVelo's own log would speak of keys that only the scratch object gets.
     with tqdm(desc="Embedding velocities", total=3, leave=False) as progress, redirect_stdout(StringIO()):
