@@ -40,7 +40,7 @@ def adata(embedded):
     return embedded.copy()
 
 
-def cells_of(adata, vkey="velocity", basis=None):
+def cells_of(adata, vkey="velocity", basis="umap"):
     return read_cells(Container.of(adata, None), basis, vkey, None)
 
 
@@ -119,7 +119,7 @@ def test_stale_arrows_without_genes_are_refused_unless_they_are_named(adata):
 def test_the_warning_is_seen_although_scvelo_turns_warnings_off(adata, tmp_path):
     adata.obsm["X_umap"] *= -1
     adata.write(tmp_path / "a.h5ad")
-    code = "import sys, anndata, sctwa, scvelo; sctwa.tl.dynamic_regime(anndata.read_h5ad(sys.argv[1]))"
+    code = "import sys, anndata, sctwa, scvelo; sctwa.tl.dynamic_regime(anndata.read_h5ad(sys.argv[1]), basis='umap')"
     run = subprocess.run([sys.executable, "-c", code, tmp_path / "a.h5ad"], capture_output=True, check=True)
     assert b"obsm['velocity_umap'] is stale" in run.stderr
 

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from helpers import groups, ring
 
-from sctwa._regime.genes import FLOW, ROTATION, Genes, agreement
+from sctwa._core.cloud import Cloud
+from sctwa._genes.agreement import FLOW, ROTATION, agreement
 
 
 def _with_genes(n_genes, *, moving):
@@ -19,10 +20,13 @@ def _with_genes(n_genes, *, moving):
 @pytest.mark.parametrize("groupby", [None, "all"])
 def test_arrows_that_the_genes_do_not_bear_out_are_undetermined(groupby):
     real, fake = _with_genes(80, moving=True), _with_genes(80, moving=False)
-    row = groups(real, groupby).iloc[0]
+    row = groups(real, groupby, basis="umap").iloc[0]
     assert row["regime"] == "cycle"
     assert row["p_value"] < 1e-4
     assert set(groups(fake, groupby)["regime"]) == {"undetermined"}
+    table = groups(fake, groupby, basis="umap")
+    assert set(table["regime"]) == {"undetermined"}
+    assert "the genes agree on no rotation" in table["reason"].iloc[0]
     assert fake.obs["regime_p_cycle"].max() == 0
     assert fake.obs["regime_phase"].isna().all()
 
@@ -51,5 +55,5 @@ def test_p_values_hold_for_smoothed_noise_that_modules_share(forms):
         module = rng.integers(5, size=100)
         expression = (places @ rng.standard_normal((2, 5)))[:, module] + 0.2 * rng.standard_normal((250, 100))
         noise = rng.standard_normal((250, 5))[:, module] + rng.standard_normal((250, 100))
-        p.append(agreement(Genes(expression, noise[neighbours].mean(axis=1)), places, forms).p_value())
+        p.append(agreement(Cloud(expression, noise[neighbours].mean(axis=1)), places, forms))
     assert np.mean(np.array(p) <= 0.05) <= 0.05

@@ -6,17 +6,19 @@ import torch
 from unseen_populations import unseen_populations
 
 import sctwa
+from sctwa._cells.evidence import Judges
+from sctwa._cells.model import Model
+from sctwa._cells.verdicts import of_regions
 from sctwa._core.cloud import Cloud
-from sctwa._regime.analysis import Analyst
 from sctwa._regime.classifier import Classifier
-from sctwa._regime.verdict import judge
+from sctwa._regime.view import make_view
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU.")
 
 
 def test_cells_get_the_same_verdicts():
-    clouds = [Cloud(positions, velocities) for _, _, positions, velocities in unseen_populations(50)]
-    on_cpu, on_gpu = ([r.probabilities for r in judge(Classifier(device=d), clouds)] for d in ("cpu", "auto"))
+    views = [make_view(positions, velocities, np.eye(2), 2) for _, _, positions, velocities in unseen_populations(50)]
+    on_cpu, on_gpu = ([r.probabilities for r in Classifier(device=d).read(views)] for d in ("cpu", "auto"))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
     np.testing.assert_array_equal(np.argmax(on_gpu, axis=1), np.argmax(on_cpu, axis=1))
 
@@ -24,7 +26,7 @@ def test_cells_get_the_same_verdicts():
 def test_regions_are_the_same():
     parts = [(x / x.std() + 8 * k, v / v.std()) for k, (_, _, x, v) in enumerate(unseen_populations(3))]
     cloud = Cloud(*map(np.vstack, zip(*parts, strict=True)))
-    on_cpu, on_gpu = (Analyst(cloud, Classifier(device=device), None, 0).by_region() for device in ("cpu", "cuda"))
+    on_cpu, on_gpu = (of_regions(Model.fit(cloud, Judges(Classifier(device=d), None, 0), "")) for d in ("cpu", "cuda"))
     np.testing.assert_array_equal(on_gpu.group, on_cpu.group)
     assert [finding.regime for finding in on_gpu.findings] == [finding.regime for finding in on_cpu.findings]
 

@@ -47,4 +47,4 @@ def test_embedding_beyond_the_free_memory(tissue, monkeypatch):
     adata = ad.AnnData(layers["Ms"], layers=layers, obsm={"X_umap": layers["Ms"]})
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**7))
     with pytest.raises(ValueError, match="about 249 of these 900 cells"):
-        tl.dynamic_regime(adata)
+        tl.dynamic_regime(adata, basis="umap")

@@ -31,6 +31,7 @@ def test_a_ring_and_a_double_well(seed):
     assert attractors(circle) == ["cycle"]
     assert list(circle.uns["morse_graph"]["nodes"]["conley_index"]) == ["(x-1, x-1, 0)"]
     assert attractors(wells) == ["point", "point"]
+    assert list(wells.uns["morse_graph"]["nodes"]["conley_index"])[-2:] == ["(x-1, 0, 0)"] * 2
     x, fates = wells.obsm["X_umap"][:, 0], wells.obsm["morse_fates"]
     assert np.mean(wells.obs["morse_basin"].cat.codes == (x > 0)) > 0.95
     np.testing.assert_allclose(fates.sum(axis=1), 1, atol=1e-5)
@@ -54,14 +55,36 @@ def test_pancreas(read, basis):
     [loop] = nodes.index[nodes["shape"] == "cycle"]
     assert len(nodes) <= 10
     assert np.mean(adata.obs["clusters"][adata.obs["morse_set"] == loop] == "Ductal") > 0.7
-    assert {"Alpha", "Beta"} <= downstream(adata, loop) & set(nodes.index[nodes["stability"] == "attractor"])
+    fates = sctwa.tl.fate_probabilities(adata)
+    assert set(fates) == {"Alpha", "Beta", "Delta"} == set(adata.uns["morse_graph"]["fates"])
+    assert set(adata.uns["morse_graph"]["edges"].query("source == @loop")["target"]) >= {"Alpha", "Beta"}
+    assert set(fates) <= downstream(adata, loop)
+    assert list(fates.groupby(adata.obs["clusters"], observed=True).mean().loc[list(fates)].idxmax(axis=1)) == list(
+        fates
+    )
+    np.testing.assert_allclose(fates.sum(axis=1), 1, atol=1e-5)
+
+
+def test_blood_progenitors_have_three_ends(read):
+    ends = nodes_of(read("hspc_embedded"), groupby="cell_types").query("stability == 'attractor'")
+    assert sorted(name.split()[0] for name in ends.index) == ["Ery.", "MK", "Myel."]
 
 
 def test_dentate_gyrus_has_no_cycle_and_its_islands_stay_apart(read):
     adata = read("dentate_gyrus")
     assert "cycle" not in set(nodes_of(adata, groupby="clusters")["shape"])
+    basins = adata.obs["morse_basin"]
     for island in ("Microglia", "Endothelial", "OL", "GABA", "Cajal Retzius"):
-        assert adata.obs["morse_basin"][adata.obs["clusters"] == island].str.startswith(island).mean() > 0.9
+        assert basins[adata.obs["clusters"] == island].str.match(f"{island}|undecided").mean() > 0.9
+    assert basins[adata.obs["clusters"].str.startswith("Granule")].str.startswith("Granule").mean() > 0.9
+
+
+def test_cells_whose_own_end_is_missed_have_no_certain_fate(read):
+    adata = read("pancreas")
+    sctwa.tl.morse_graph(adata, groupby="clusters")
+    certainty = sctwa.tl.fate_probabilities(adata).max(axis=1).groupby(adata.obs["clusters"], observed=True).mean()
+    assert certainty["Epsilon"] < 0.9
+    assert adata.obs["morse_unplaced"].groupby(adata.obs["clusters"], observed=True).mean()["Epsilon"] > 0.15
 
 
 def test_u2os_is_one_cycle(read):
@@ -88,8 +111,10 @@ def test_a_stream_ends_at_the_edge_and_does_not_cross_a_gap():
 
 
 def test_noise_is_one_set_without_support():
-    nodes = nodes_of(cells(*np.random.default_rng(0).standard_normal((2, 800, 2))))
-    assert nodes[["shape", "size", "support"]].to_numpy().tolist() == [["other", 800, 0]]
+    nodes = nodes_of(adata := cells(*np.random.default_rng(0).standard_normal((2, 800, 2))))
+    assert nodes[["stability", "shape", "size", "support"]].to_numpy().tolist() == [["undetermined", "other", 800, 0]]
+    assert set(adata.obs["morse_basin"]) == {"undecided"}
+    assert sctwa.pl.morse_graph(adata).has_data()
 
 
 def test_the_field_against_closed_forms():

@@ -112,7 +112,7 @@ def test_results_survive_a_file_and_plot_from_it(tissue, tmp_path, form, groupby
     reloaded = getattr(ad, f"read_{form}")(tmp_path / f"a.{form}")
     pd.testing.assert_frame_equal(reloaded.obs, tissue.obs)
     pd.testing.assert_frame_equal(reloaded.uns["regime"]["groups"], table)
-    for key in tissue.uns["regime"].keys() - {"groups"}:
+    for key in tissue.uns["regime"].keys() - {"groups", "withdrawn"}:
         np.testing.assert_equal(reloaded.uns["regime"][key], tissue.uns["regime"][key])
     sctwa.pl.dynamic_regime(reloaded).figure.savefig(tmp_path / "a.png")
     sctwa.pl.regime_panels(reloaded)[0].figure.savefig(tmp_path / "b.png")

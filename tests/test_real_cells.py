@@ -46,7 +46,8 @@ def test_u2os_cycles_from_s_to_g2m(read):
     adata = read("u2os")
     sctwa.tl.dynamic_regime(adata)
     assert (adata.obs["regime"] == "cycle").mean() >= 0.7
-    assert 1 < _turn(adata.obs, "S", "G2M") < np.pi
+    assert _turn(adata.obs, "G1", "S") < _turn(adata.obs, "G1", "G2M")
+    assert 1 < _turn(adata.obs, "S", "G2M") < 4
 
 
 def test_phase_orders_the_ductal_cell_cycle(read):
@@ -87,6 +88,14 @@ def test_parts_of_the_endocrine_stream_do_not_cycle_in_30_components(read):
     assert (groups(parts, "ball")["regime"] == "cycle").mean() <= 0.01
 
 
+def test_the_loop_of_live_imaging_is_found_though_most_cells_barely_move(read):
+    adata, rng = read("rpe_pipfucci_tracks"), np.random.default_rng(0)
+    draws = [np.ones(adata.n_obs, bool), *(rng.permutation(adata.n_obs) < 1000 for _ in range(5))]
+    found = [groups(adata, mask_obs=draw).query("regime == 'cycle'")["n_cells"].sum() / draw.sum() for draw in draws]
+    assert found[0] > 0.9
+    assert np.sum(np.array(found) > 0.7) >= 5
+
+
 def test_bases_agree_on_the_pancreas(read):
     adata = read("pancreas")
     table = sctwa.tl.compare_bases(adata, "clusters")
@@ -100,14 +109,14 @@ def from_counts(data_folder):
     return sctwa.datasets.pancreas(data_folder / "pancreas_counts.h5ad")
 
 
-@pytest.mark.parametrize("arrows", ["new", "stored", "embedded by us"])
+@pytest.mark.parametrize("arrows", ["genes", "new", "stored", "embedded by us"])
 def test_the_faint_ductal_loop_is_found_with_gene_velocities(from_counts, read, arrows):
     adata = from_counts.copy()
-    if arrows != "new":
+    if arrows not in ("genes", "new"):
         adata.obsm = dict(read("pancreas_counts").obsm)
     if arrows == "embedded by us":
         del adata.obsm["velocity_umap"], adata.obsm["velocity_pca"]
-    table = groups(adata, "clusters")
+    table = groups(adata, "clusters", basis=None if arrows == "genes" else "umap")
     assert table.loc["Ductal", "regime"] == "cycle"
     assert table.loc["Ductal", "p_value"] <= 0.01
     assert "cycle" not in set(table.loc[ENDOCRINE, "regime"])
@@ -118,7 +127,7 @@ def test_embedding_matches_scvelo_and_ignores_a_stale_graph(from_counts):
     adata = from_counts[order].copy()
     expected, graph = adata.obsm.pop("velocity_umap"), adata.uns["velocity_graph"].copy()
     columns = list(adata.obs)
-    sctwa.tl.dynamic_regime(adata)
+    sctwa.tl.dynamic_regime(adata, basis="umap")
     ours = adata.obsm["regime_velocity"]
     np.testing.assert_allclose(ours / ours.std(), expected / expected.std(), atol=1e-3)
     assert (adata.uns["velocity_graph"] != graph).nnz == 0

@@ -146,7 +146,19 @@ def test_format_1_is_migrated_on_reading_and_can_be_run_over(path):
             run(adata, "landscape" if key == "regime" else "regime", key_added=key)
         before = keys_of(adata)
         run(adata, key)
-        assert (adata.uns[key]["format"], keys_of(adata)) == (2, before)
+        assert (adata.uns[key]["format"], keys_of(adata) - {("obs", "morse_unplaced")}) == (2, before)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("format_2_*.h5ad")), ids=lambda path: path.stem)
+def test_format_2_keeps_its_seal_and_can_be_run_over(path):
+    adata = ad.read_h5ad(path)
+    [key] = NAMES.keys() & adata.uns.keys()
+    assert read_result(adata[::2].copy(), key, NAMES[key])["format"] == 2
+    adata.obsm["X_sim"] *= 2
+    with pytest.raises(ValueError, match="stale"):
+        read_result(adata, key, NAMES[key])
+    run(adata, key)
+    assert read_result(adata, key, NAMES[key])["tool"] == f"tl.{NAMES[key]}"
 
 
 def assert_refused(adata, key, message):

@@ -97,5 +97,13 @@ def test_bad_weights_and_options(tmp_path):
         sctwa.train.fit(tmp_path / "a", attention=False)
 
 
+def test_training_goes_on_from_given_weights(tmp_path):
+    options = {"rounds": 1, "examples": 8, "start": SHIPPED / "CellNetwork.safetensors"}
+    weights = sctwa.train.fit(tmp_path / "more.safetensors", **options)
+    assert verdict(*ring()[:2], weights=weights)["p_cycle"] > 0.9
+    with pytest.raises(ValueError, match="holds no FieldNetwork"):
+        sctwa.train.fit(tmp_path / "other.safetensors", preset="fields", **options)
+
+
 def test_the_shipped_weights_are_small():
     assert 0 < sum(path.stat().st_size for path in SHIPPED.glob("*.safetensors")) < 5e6

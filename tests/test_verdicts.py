@@ -68,7 +68,9 @@ def test_spirals(decay, regime):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_region_of_a_horseshoe_or_of_smoothed_noise_cycles(seed):
-    assert set(groups(cells(*ring(600, seed, arc=1.5 * np.pi)[:2]))["regime"]) == {"transient"}
+    positions, velocities, phase = ring(600, seed, arc=1.5 * np.pi)
+    assert list(groups(adata := cells(positions, velocities))["regime"]) == ["point", "transient"]
+    assert phase[adata.obs["regime"] == "point"].min() > 1.3 * np.pi
     positions, noise = np.random.default_rng(seed).standard_normal((2, 1500, 2))
     adata = cells(positions, noise[KDTree(positions).query(positions, 30)[1]].mean(axis=1))
     assert "cycle" not in set(groups(adata)["regime"])

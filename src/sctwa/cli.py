@@ -73,12 +73,14 @@ def _parser() -> argparse.ArgumentParser:
     analyze.add_argument("--groupby", help="an obs column of clusters, which regime judges and morse names sets after")
     analyze.add_argument("--along", nargs="+", help="for boundary, obs columns such as a dose or a pseudotime")
     analyze.add_argument("--samples", help="for boundary, the obs column of samples")
-    analyze.add_argument("--basis", help="the embedding (default: umap, or the only one with velocities)")
+    analyze.add_argument(
+        "--basis", help="an embedding whose arrows to analyse (default: the gene-level velocities, or else umap)"
+    )
     analyze.add_argument("--vkey", default="velocity", help="the name of the velocities (default: %(default)s)")
     analyze.add_argument("--mod", help="the modality of an .h5mu")
     analyze.add_argument("--mask-obs", help="a Boolean obs column that selects cells")
     analyze.add_argument("--key-added", help="the name of one tool's result (default: the tool's own)")
-    analyze.add_argument("--weights", help="for regime, weights from `sctwa train` (default: the shipped ones)")
+    analyze.add_argument("--weights", help="weights from `sctwa train` (default: the shipped ones)")
 
     train = commands.add_parser("train", help="train a network on synthetic data; repeat the command to resume")
     train.set_defaults(run=_train)
@@ -86,6 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--preset", choices=("cells", "fields", "paper"), default="cells", help="(default: %(default)s)")
     train.add_argument("--rounds", type=int, help="(default: the preset's)")
     train.add_argument("--examples", type=int, help="in each round (default: the preset's)")
+    train.add_argument("--start", type=Path, help="weights to go on training (default: random ones)")
     train.add_argument(
         "--without",
         nargs="+",

@@ -37,8 +37,8 @@ def dense(matrix: Any) -> np.ndarray:
 
 
 def finite_rows(values: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.isfinite(values @ np.ones(values.shape[1]))
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.isfinite(values @ np.ones(values.shape[1], values.dtype))
 
 
 def _matching(keys: Iterable[str], wanted: Iterable[str]) -> str | None:
@@ -137,7 +137,10 @@ def choose_basis(adata: AnnData, basis: str | None, vkey: str) -> str:
 
 def coordinates(adata: AnnData, key: str) -> np.ndarray:
     try:
-        values = dense(adata.obsm[key])
+        values = in_memory(adata.obsm[key])
+        # A copy in doubles of a million cells' principal components would be most of the memory used.
+        is_single = isinstance(values, np.ndarray) and values.dtype == np.float32
+        values = np.require(values, None, ["C", "W", "E"]) if is_single else dense(values)
     except (TypeError, ValueError) as error:
         raise ValueError(f"obsm[{key!r}] is not numeric. Store coordinates there, or pass another basis=.") from error
     if values.ndim != 2 or values.shape[1] < 2:

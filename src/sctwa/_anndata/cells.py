@@ -1,16 +1,23 @@
 """The options that every tool shares, resolved into arrays."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from anndata import AnnData
 
 from sctwa._anndata.arrows import read_arrows
 from sctwa._anndata.bases import choose_basis, coordinates, finite_rows, idle_axes, position_key
 from sctwa._anndata.containers import Container, Mask
+from sctwa._anndata.embedding import FEWEST_GENES
 from sctwa._anndata.gene_layers import GeneLayers
+from sctwa._anndata.gene_states import gene_states
 from sctwa._core.cloud import Cloud
 
 MOST_DIMENSIONS = 200
+GENES = "genes"  # in place of a basis
 
 
 @dataclass(frozen=True)
@@ -22,24 +29,62 @@ class Cells:
     chosen: np.ndarray  # by `mask_obs`
     finite: np.ndarray
     genes: GeneLayers
-    arrow_key: str | None  # None if the velocities were embedded or corrected here
     idle: np.ndarray  # for each axis
-    position_key: str
+    position_key: str | None = None  # None for states that were computed from the genes
+    arrow_key: str | None = None  # None if the velocities were computed, embedded or corrected here
 
-    @property
-    def sources(self) -> list[str]:
-        """The keys of `obsm` that a result stands on."""
-        return [self.position_key, *([self.arrow_key] if self.arrow_key else [])]
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Of the cells that are analysed."""
+        return np.flatnonzero(self.chosen & self.finite)
+
+    @cached_property
+    def used(self) -> Cloud:
+        return self.cloud if len(self.rows) == len(self.cloud) else self.cloud[self.rows]
+
+    def per_cell(self, values: np.ndarray, missing: float = np.nan) -> np.ndarray:
+        """Of values for the cells that are analysed."""
+        if len(self.rows) == len(self.cloud):
+            return values
+        column = np.full((len(self.cloud), *values.shape[1:]), missing, values.dtype)
+        column[self.rows] = values
+        return column
+
+    def states(self, key: str) -> dict[str, np.ndarray]:
+        """What a result adds to `obsm`, under this key, so that its coordinates can be found again."""
+        return {} if self.position_key else {key: self.cloud.positions}
+
+    def sources(self, key: str) -> list[str]:
+        """The keys of `obsm` that such a result stands on."""
+        return [self.position_key or key, *([self.arrow_key] if self.arrow_key else [])]
+
+    def params(self, key: str, vkey: str, groupby: str | None, weights: object) -> dict[str, str]:
+        return {
+            "basis": self.basis,
+            "states_key": "" if self.position_key else key,
+            "vkey": vkey,
+            "groupby": groupby or "",
+            "weights": "" if weights is None else str(weights),
+        }
 
 
-def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mask) -> Cells:
-    adata = container.adata
-    basis = choose_basis(adata, basis, vkey)
-    chosen = container.mask(mask_obs)
-    if not chosen.any():
-        raise ValueError("There are no cells to analyse. Check that the object has some, and that mask_obs keeps some.")
+def analysed_key(adata: AnnData, params: Mapping[str, Any]) -> str | None:
+    """The key of `obsm` with the coordinates that a result is in, if it is still there."""
+    return position_key(adata, params.get("states_key") or params["basis"])
+
+
+def drawing_basis(adata: AnnData, params: Mapping[str, Any]) -> str:
+    """The basis that was analysed. For the genes, a UMAP, a t-SNE or another plane if the object has one."""
+    planes = [
+        key.removeprefix("X_") for key in adata.obsm if key.startswith("X_") and adata.obsm[key].shape[1:] == (2,)
+    ]
+    choices = ["umap", "tsne", *planes] if params.get("states_key") else []
+    return next((name for name in choices if position_key(adata, name)), params["basis"])
+
+
+def _embedded(adata: AnnData, basis: str, vkey: str, chosen: np.ndarray, genes: GeneLayers) -> Cells:
     where = position_key(adata, basis) or basis
-    positions, genes = coordinates(adata, where), GeneLayers(adata, vkey)
+    positions = coordinates(adata, where)
     if positions.shape[1] > MOST_DIMENSIONS:
         raise ValueError(
             f"obsm[{where!r}] has {positions.shape[1]} dimensions, and the limit is {MOST_DIMENSIONS}. "
@@ -59,4 +104,18 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
         )
     if (idle := idle_axes(basis, positions)).any() and not idle.all():
         positions, velocities = np.where(idle, positions[placed.argmax()], positions), np.where(idle, 0, velocities)
-    return Cells(basis, Cloud(positions, velocities), chosen, finite, genes, arrows, idle, where)
+    return Cells(basis, Cloud(positions, velocities), chosen, finite, genes, idle, where, arrows)
+
+
+def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mask) -> Cells:
+    """Without a `basis`, from gene-level velocities if there are any."""
+    adata = container.adata
+    if not (chosen := container.mask(mask_obs)).any():
+        raise ValueError("There are no cells to analyse. Check that the object has some, and that mask_obs keeps some.")
+    genes = GeneLayers(adata, vkey)
+    wants_genes = basis is None or (basis == GENES and position_key(adata, GENES) is None)
+    if not wants_genes or vkey in adata.obsm or len(genes.fitted) < FEWEST_GENES or chosen.sum() < FEWEST_GENES:
+        return _embedded(adata, choose_basis(adata, basis, vkey), vkey, chosen, genes)
+    cloud = gene_states(genes, np.flatnonzero(chosen))
+    finite = finite_rows(cloud.positions) & finite_rows(cloud.velocities)
+    return Cells(GENES, cloud, chosen, finite, genes, np.zeros(cloud.dimensions, bool))

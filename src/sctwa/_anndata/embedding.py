@@ -15,12 +15,10 @@ from tqdm.auto import tqdm
 
 from sctwa._anndata.bases import dense, finite_rows, in_memory
 from sctwa._anndata.gene_layers import GeneLayers
-from sctwa._core.latest import Latest, fingerprint
 from sctwa._core.memory import free_memory
 
 NEIGHBOURS, BLOCK, FEWEST_GENES = 30, 5000, 2
 BYTES_PER_GENE, BYTES_PER_CELL = 24, 40_000  # for each cell, at scVelo's peak
-_ARROWS: Latest[np.ndarray] = Latest()
 
 
 def _neighbour_source(adata: AnnData, rows: np.ndarray) -> csr_matrix | np.ndarray | None:
@@ -94,8 +92,5 @@ def embed(genes: GeneLayers, positions: np.ndarray) -> np.ndarray:
     rows, embedded = np.flatnonzero(usable), np.where(usable[:, None], np.zeros(positions.shape), np.nan)
     if len(rows) >= 5:
         layers = layers if usable.all() else layers[:, rows]
-        source, mode = _neighbour_source(genes.adata, rows), genes.mode
-        parts = (source.indices, source.indptr, source.data) if isinstance(source, csr_matrix) else (source,)
-        key = fingerprint(layers, positions[rows], *(part for part in parts if part is not None)), mode
-        embedded[rows] = _ARROWS.get(key, lambda: _by_scvelo(layers, positions[rows], source, mode))
+        embedded[rows] = _by_scvelo(layers, positions[rows], _neighbour_source(genes.adata, rows), genes.mode)
     return embedded

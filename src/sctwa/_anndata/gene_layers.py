@@ -58,25 +58,30 @@ class GeneLayers:
         return in_memory(self.adata.uns.get(f"{self.vkey}_params", {}).get("mode"))
 
     @cached_property
-    def fitted(self) -> np.ndarray:
-        """Indices of the genes; none if there are no gene-level velocities, or no expression."""
-        adata = self.adata
-        if self.vkey is None or (self.xkey is None and main_matrix(adata) is None):
+    def moving(self) -> np.ndarray:
+        """Indices of the genes that have velocities; none if there is no layer of those, or no expression."""
+        if self.vkey is None or (self.xkey is None and main_matrix(self.adata) is None):
             return np.empty(0, int)
-        values = dense(adata.layers[self.vkey][spaced_rows(adata.n_obs)])
-        fitted = (np.isfinite(values) & (values != 0)).any(axis=0)  # a sparse layer has zeros in place of NaN
+        values = dense(self.adata.layers[self.vkey][spaced_rows(self.adata.n_obs)])
+        return np.flatnonzero((np.isfinite(values) & (values != 0)).any(axis=0))  # a sparse layer has zeros for NaN
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """Those of them that the velocity tool has marked as well fitted."""
+        marked = np.ones(self.adata.n_vars, bool)
         for flag in (f"{self.vkey}_genes", "use_for_transition" if self.vkey in DYNAMO_VKEYS else ""):
-            if flag in adata.var.columns:
+            if flag in self.adata.var.columns:
                 # As text, because dynamo's flags often must be made so before they can be saved.
-                fitted &= obs_column(adata.var, flag).astype(str).str.lower().isin(["true", "1", "1.0"]).to_numpy()
-        return np.flatnonzero(fitted)
+                marked &= obs_column(self.adata.var, flag).astype(str).str.lower().isin(["true", "1", "1.0"]).to_numpy()
+        return self.moving[marked[self.moving]]
 
-    def expression(self, rows: np.ndarray) -> np.ndarray:
-        return read_rows(self.adata.layers[self.xkey] if self.xkey else self.adata.X, rows, self.fitted)
+    def expression(self, rows: np.ndarray, genes: np.ndarray | None = None) -> np.ndarray:
+        matrix = self.adata.layers[self.xkey] if self.xkey else self.adata.X
+        return read_rows(matrix, rows, self.fitted if genes is None else genes)
 
-    def velocities(self, rows: np.ndarray) -> np.ndarray:
-        return self.sign * read_rows(self.adata.layers[self.vkey], rows, self.fitted)
+    def velocities(self, rows: np.ndarray, genes: np.ndarray | None = None) -> np.ndarray:
+        return self.sign * read_rows(self.adata.layers[self.vkey], rows, self.fitted if genes is None else genes)
 
-    def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Expression and velocity of these cells."""
-        return self.expression(rows), self.velocities(rows)
+    def read(self, rows: np.ndarray, genes: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Expression and velocity of these cells, by default in the `fitted` genes."""
+        return self.expression(rows, genes), self.velocities(rows, genes)

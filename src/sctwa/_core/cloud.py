@@ -1,17 +1,12 @@
-"""Cells as a cloud of arrows: an order that ignores how they were stored, samples, and neighbours."""
+"""Cells as a cloud of arrows: an order that ignores how they were stored, and samples."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numba import njit
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
-from sctwa._core.latest import fingerprint
-
+FEWEST_CELLS = 20  # in the smallest populations that the network was trained on
+BLOCK = 2**21  # values that are worked on at once
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -34,13 +29,28 @@ class Cloud:
     def dimensions(self) -> int:
         return self.positions.shape[1]
 
-    @cached_property
-    def fingerprint(self) -> Hashable:
-        return fingerprint(self.positions, self.velocities)
+    @property
+    def radius(self) -> float:
+        return radius_of(self.positions)
+
+    def in_doubles(self) -> "Cloud":
+        return Cloud(np.asarray(self.positions, float), np.asarray(self.velocities, float))
+
+    def __matmul__(self, matrix: np.ndarray) -> "Cloud":
+        return Cloud(self.positions @ matrix, self.velocities @ matrix)
 
 
 def squared_lengths(vectors: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", vectors, vectors)
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(squared_lengths(vectors))
+
+
+def radius_of(positions: np.ndarray) -> float:
+    """The root-mean-square distance from their mean."""
+    return float(np.sqrt(positions.var(axis=0).sum()))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -48,52 +58,42 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True)
-def _from_centre(positions: np.ndarray, velocities: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's squared distance, and how fast it moves away."""
-    distance, outward = np.zeros(len(positions)), np.zeros(len(positions))
-    for i in range(len(positions)):
+def _from_centre(positions: np.ndarray, velocities: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's squared distance from the mean of all, and how fast it moves away. NaN without an arrow."""
+    centre, distance, outward = np.zeros(positions.shape[1]), np.zeros(len(cells)), np.zeros(len(cells))
+    for cell in cells:
         for k in range(len(centre)):
-            distance[i] += (positions[i, k] - centre[k]) ** 2
-            outward[i] += (positions[i, k] - centre[k]) * velocities[i, k]
+            centre[k] += positions[cell, k] / len(cells)
+    for i, cell in enumerate(cells):
+        moves = False
+        for k in range(len(centre)):
+            distance[i] += (positions[cell, k] - centre[k]) ** 2
+            outward[i] += (positions[cell, k] - centre[k]) * velocities[cell, k]
+            moves |= velocities[cell, k] != 0
+        distance[i] = distance[i] if moves else np.nan
     return distance, outward
 
 
-def canonical_sample(cloud: Cloud, most: int) -> np.ndarray:
-    """Up to `most` cells, in an order of which every leading part is a fair sample.
+def is_spread(positions: np.ndarray) -> bool:
+    """Whether they lie in enough places to have neighbours, even if some of those are left out."""
+    return len(np.unique(positions @ np.sin(np.arange(positions.shape[1]) + 1))) > 3
 
-    The choice and the order depend on distances alone, not on storage order, orientation or units.
+
+def canonical_sample(cloud: Cloud, most: int, cells: np.ndarray) -> np.ndarray:
+    """Up to `most` of these cells, in an order of which every leading part is a fair sample.
+
+    The choice and the order depend on distances alone, not on storage order, orientation or units. A zero arrow
+    says nothing of the flow, and neither do cells that are all in a few places, so those are not taken.
     """
-    centre = np.ones(len(cloud)) @ cloud.positions / len(cloud)
-    distance, outward = _from_centre(cloud.positions, cloud.velocities, centre)
+    distance, outward = _from_centre(cloud.positions, cloud.velocities, cells)
+    if (count := int(np.sum(~np.isnan(distance)))) == 0:
+        return cells[:0]
     # Arrows break the ties of symmetric or identical positions.
-    ranked = np.argsort(distance + outward * (1e-9 * distance.mean() / (np.abs(outward).mean() or 1)))
-    size = min(most, len(cloud))
-    evenly = ((np.arange(size) + 0.5) * (len(cloud) / size)).astype(int)
-    return ranked[evenly[np.argsort(np.arange(size) * GOLDEN % 1)]]
-
-
-class NeighbourGraph:
-    """Links each cell to its nearest ones, unless the link is long for either end."""
-
-    def __init__(self, positions: np.ndarray, neighbours: int = 10) -> None:
-        n = len(positions)
-        distance, index = KDTree(positions).query(positions, min(n, neighbours + 1), workers=-1)
-        self.reach = float(np.median(distance[:, -1]))
-        spacing = np.maximum(distance[:, -1], self.reach)
-        short = distance <= 3 * spacing[index]
-        starts = np.concatenate([[0], np.cumsum(short.sum(axis=1))])
-        self._links = csr_array((np.ones(starts[-1], bool), index[short], starts), shape=(n, n))
-
-    def smooth(self, values: np.ndarray) -> np.ndarray:
-        """Each cell's mean over its links."""
-        return self._links @ values / np.diff(self._links.indptr)
-
-    def pieces(self, cells: np.ndarray) -> list[np.ndarray]:
-        """The connected parts of these sorted cells, largest first."""
-        if len(cells) == 0:
-            return []
-        _, piece = connected_components(self._links[cells][:, cells], directed=False)
-        return sorted(split_by(piece, cells), key=len, reverse=True)
+    ranked = np.argsort(distance + outward * (1e-9 * np.nanmean(distance) / (np.abs(outward).mean() or 1)))
+    size = min(most, count)
+    evenly = ((np.arange(size) + 0.5) * (count / size)).astype(int)
+    sample = cells[ranked[evenly[np.argsort(np.arange(size) * GOLDEN % 1)]]]
+    return sample if is_spread(cloud.positions[sample]) else cells[:0]
 
 
 def split_by(codes: np.ndarray, values: np.ndarray, count: int = 0) -> list[np.ndarray]:
@@ -103,12 +103,6 @@ def split_by(codes: np.ndarray, values: np.ndarray, count: int = 0) -> list[np.n
     return np.split(values[np.argsort(narrow, kind="stable")], np.cumsum(sizes)[:-1])
 
 
-def nearest(references: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """For each query, the index of the nearest reference."""
-    if references.shape[1] <= 6:
-        return KDTree(references).query(queries, workers=-1)[1]
-    centre = references.mean(axis=0)
-    across = np.ascontiguousarray((references - centre).T, np.float32)
-    half_lengths = (across**2).sum(axis=0) / 2
-    blocks = np.array_split(queries, len(queries) // 256 + 1)
-    return np.concatenate([((b - centre).astype(np.float32) @ across - half_lengths).argmax(1) for b in blocks])
+def blocks(cells: np.ndarray, width: int) -> list[np.ndarray]:
+    """Of cells that have so many values each."""
+    return np.array_split(cells, len(cells) * width // BLOCK + 1)

@@ -1,1 +1,1 @@
-"""A smooth field with its uncertainty, fitted to cells, island by island."""
+"""From cells and their arrows to a smooth field, in as many dimensions as they support."""

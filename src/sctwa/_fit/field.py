@@ -1,52 +1,70 @@
-"""The field of all the cells."""
+"""The field of one island: a linear regression round each landmark."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from sctwa._core.cloud import Cloud, nearest, split_by, squared_lengths
-from sctwa._fit.gaps import find_islands, stepping_stones
-from sctwa._fit.island import Island
-from sctwa._fit.landmarks import find_landmarks
+from sctwa._core.cloud import lengths, squared_lengths, unit
+from sctwa._fit.landmarks import Landmarks
 
-FARTHEST_STRAY = 2  # from an island, in its standard deviations
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """An island, its cells, and the place of each one's landmark among the island's."""
-
-    island: Island
-    cells: np.ndarray
-    landmarks: np.ndarray
-
-    def places(self, positions: np.ndarray) -> np.ndarray:
-        """Of its cells, in its frame, given the positions of all."""
-        return (positions @ self.island.matrix)[self.cells] - self.island.origin @ self.island.matrix
-
-    def landmarks_of(self, chosen: np.ndarray) -> np.ndarray:
-        """Those whose cells are mostly chosen, given a choice among all cells."""
-        count = len(self.island.landmarks)
-        return np.flatnonzero(np.bincount(self.landmarks, chosen[self.cells] - 0.5, count) > 0)
+SIZES = (12, 24, 48)  # landmarks in a regression; the one that predicts left-out arrows best is taken
+RIDGE = 0.002  # of the squared radius of a regression: keeps a slope across a line of cells finite, and costs 3%
+SLOW = 0.25  # of the arrows' length round it: where the field is slower, its direction counts for less
+RESTING = 0.4  # of the island's brisk speed, its upper quartile: the pancreas's mature cells have about 0.25
 
 
-def fit_field(cloud: Cloud, rng: np.random.Generator) -> list[Part]:
-    """Islands are fitted apart. A stray cell joins one that is near, without a say in its field, or is left out."""
-    landmarks, own = find_landmarks(cloud)
-    members = find_islands(landmarks.cloud.positions)
-    if len(members) > 1 and len(stones := stepping_stones(landmarks.cloud, members)):
-        landmarks = landmarks.with_places(stones)
-        members = find_islands(landmarks.cloud.positions)
-    positions = landmarks.cloud.positions
-    islands = [Island.fit(landmarks[chosen], rng) for chosen in members]
-    home, place = np.full((2, len(landmarks)), len(islands))
-    for k, chosen in enumerate(members):
-        home[chosen], place[chosen] = k, np.arange(len(chosen))
-    if len(strays := np.flatnonzero(home == len(islands))):
-        settled = np.concatenate(members)
-        like = settled[nearest(positions[settled], positions[strays])]
-        sizes = np.array([np.sqrt(positions[chosen].var(axis=0).sum()) for chosen in members])
-        near = squared_lengths(positions[like] - positions[strays]) < (FARTHEST_STRAY * sizes[home[like]]) ** 2
-        home[strays[near]], place[strays[near]] = home[like[near]], place[like[near]]
-    cells = split_by(home[own], np.arange(len(cloud)), len(islands))
-    return [Part(island, chosen, place[own[chosen]]) for island, chosen in zip(islands, cells, strict=False)]
+@dataclass(frozen=True)
+class Field:
+    """At each landmark: the velocity, its standard error, and its Jacobian [component, variable]."""
+
+    positions: np.ndarray
+    velocities: np.ndarray
+    errors: np.ndarray
+    jacobians: np.ndarray
+    headings: np.ndarray  # the direction of the flow, shorter than 1 where that is in doubt
+    radii: np.ndarray  # of the regressions
+    size: int
+
+    @classmethod
+    def fit(cls, landmarks: Landmarks, around: np.ndarray, sizes: tuple[int, ...] = SIZES) -> "Field":
+        """`around` lists each landmark and then its nearest neighbours."""
+        return min((_regress(landmarks, around[:, :size]) for size in sizes), key=lambda fit: fit[1])[0]
+
+    def at(self, places: np.ndarray, homes: np.ndarray) -> np.ndarray:
+        """The velocity at places whose landmarks are known."""
+        offsets = places - self.positions.take(homes, axis=0)
+        return self.velocities.take(homes, axis=0) + np.einsum("nij,nj->ni", self.jacobians.take(homes, 0), offsets)
+
+    @property
+    def rest(self) -> np.ndarray:
+        """From 0 where the flow is brisk to 1 where it has stopped."""
+        speeds = lengths(self.velocities)
+        return 1 / (1 + (speeds / (RESTING * np.quantile(speeds, 0.75) + 1e-150)) ** 2)
+
+    @property
+    def is_resting(self) -> np.ndarray:
+        return self.rest > 0.5
+
+
+def _regress(landmarks: Landmarks, around: np.ndarray) -> tuple[Field, float]:
+    """Also the error in predicting each landmark's direction without it."""
+    positions, arrows, d = landmarks.cloud.positions, landmarks.cloud.velocities, landmarks.cloud.dimensions
+    offsets, near = positions.take(around, axis=0) - positions[:, None], arrows.take(around, axis=0)
+    squares = np.einsum("lki,lki->lk", offsets, offsets)
+    radii = 1.1 * np.sqrt(squares.max(axis=1, keepdims=True)) + 1e-9
+    # The root of the counts, so that a crowd does not outvote the sparse stream beside it.
+    weights = (1 - squares / radii**2) ** 2 * np.sqrt(landmarks.counts)[around]
+    weights /= weights.sum(axis=1, keepdims=True)
+    design = np.ones((*around.shape, d + 1))
+    design[..., 1:] = offsets / radii[..., None]
+    weighted = design.swapaxes(1, 2) * weights[:, None]
+    shares = np.linalg.inv(weighted @ design + RIDGE * np.diag(np.arange(d + 1) > 0)) @ weighted
+    coefficients, own = shares @ near, shares[:, 0, 0]
+    velocities, misses = coefficients[:, 0], design @ coefficients - near
+    noise = np.einsum("lk,lk->l", weights, np.einsum("lki,lki->lk", misses, misses))
+    errors = np.sqrt(noise * squared_lengths(shares[:, 0]) / np.maximum(1 - 2 * own, 0.2))
+    pace = np.sum(weights * squared_lengths(arrows)[around], axis=1)
+    headings = velocities / np.sqrt(squared_lengths(velocities) + errors**2 + SLOW**2 * pace + 1e-300)[:, None]
+    jacobians = coefficients[:, 1:].swapaxes(1, 2) / radii[..., None]
+    field = Field(positions, velocities, errors, jacobians, headings, radii[:, 0], around.shape[1])
+    return field, -np.sum(unit(velocities - own[:, None] * arrows) * unit(arrows))

@@ -1,56 +1,76 @@
-"""Any number of cells, summed onto a bounded number of landmarks."""
+"""An island's cells, summed onto a bounded number of landmarks."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy.sparse import csr_array
-from scipy.spatial import KDTree
 
-from sctwa._core.cloud import Cloud, canonical_sample, nearest, squared_lengths
+from sctwa._core.cloud import Cloud, lengths
+from sctwa._core.neighbours import nearest, neighbours
 
-MOST_LANDMARKS = 4000
-LONGEST_ARROW = 4  # times the median among neighbours
+MOST_LANDMARKS = 600  # as fine as the network's grid, and a chain on them is solved in a millisecond or two
+PER_ROOT_OF_CELLS = 12  # landmarks; so both their number and the cells of each grow with the island
+LONGEST_ARROW = 4  # times a brisk one, or the median among neighbours if that is longer: one wild arrow turns nothing
+AROUND = 12  # landmarks that make a neighbourhood
+THINNEST = 0.25  # of a neighbourhood's greatest variance: a direction with less counts for under half
 
 
 @dataclass(frozen=True)
 class Landmarks:
-    """Each stands for the cells nearest to it, with their mean position and velocity."""
+    """Each stands for the sampled cells nearest to it, with their mean position and velocity."""
 
     cloud: Cloud
     counts: np.ndarray
-    moving: np.ndarray  # how many of them have an arrow; a zero vector is no evidence
-    scatter: np.ndarray  # the mean squared distance of those arrows from their mean
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def __getitem__(self, chosen: np.ndarray) -> "Landmarks":
-        return Landmarks(self.cloud[chosen], self.counts[chosen], self.moving[chosen], self.scatter[chosen])
-
-    def with_places(self, positions: np.ndarray) -> "Landmarks":
-        """And more, which have no cells."""
-        cloud = Cloud(np.vstack([self.cloud.positions, positions]), np.vstack([self.cloud.velocities, 0 * positions]))
-        return Landmarks(cloud, *(np.pad(one, (0, len(positions))) for one in (self.counts, self.moving, self.scatter)))
+        return Landmarks(self.cloud[chosen], self.counts[chosen])
 
 
-def find_landmarks(cloud: Cloud) -> tuple[Landmarks, np.ndarray]:
-    """The landmarks, in an order of which every leading part is a fair sample, and each cell's."""
-    seeds = canonical_sample(cloud, MOST_LANDMARKS)
-    speeds = np.sqrt(squared_lengths(cloud.velocities))
-    if len(seeds) == len(cloud):
-        own = np.argsort(seeds)
-    else:
-        own = nearest(cloud.positions[seeds], cloud.positions)
-        own[seeds] = np.arange(len(seeds))
-    arrows, clipped = seeds[speeds[seeds] > 0], speeds
-    if len(arrows):  # one wild arrow must not turn its neighbourhood
-        around = KDTree(cloud.positions[arrows]).query(cloud.positions[seeds], np.arange(min(len(arrows), 15)) + 1)[1]
-        clipped = np.minimum(speeds, LONGEST_ARROW * np.median(speeds[arrows][around], axis=1)[own])
-    sums, clipped_sums = (
-        csr_array((weights, own, np.arange(len(own) + 1))).T
-        for weights in (np.ones(len(own)), clipped / np.where(speeds > 0, speeds, 1))
+@njit(cache=True)
+def _seeds(columns: np.ndarray, count: int) -> np.ndarray:
+    """Half are the leading cells, and half those farthest from all before, so that sparse parts get their share."""
+    seeds, gaps, distances = np.empty(count, np.int64), np.full(columns.shape[1], np.inf), np.empty(columns.shape[1])
+    for k in range(count):
+        seeds[k] = k if k < count // 2 else gaps.argmax()
+        distances[:] = 0
+        for column in columns:
+            centre = column[seeds[k]]
+            for i in range(len(gaps)):
+                distances[i] += (column[i] - centre) ** 2
+        for i in range(len(gaps)):
+            gaps[i] = min(gaps[i], distances[i])
+    return seeds
+
+
+def _among_cells(arrows: np.ndarray, homes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Arrows without their parts in directions where there are no cells, which would close open lineages into loops.
+
+    `offsets` are those of each landmark's neighbourhood.
+    """
+    offsets = offsets - offsets.mean(axis=1, keepdims=True)
+    variances, axes = np.linalg.eigh(offsets.swapaxes(1, 2) @ offsets)
+    shares = variances / (variances[:, -1:] + 1e-300)
+    filters = axes * (shares / (shares + THINNEST) * (1 + THINNEST))[:, None] @ axes.swapaxes(1, 2)
+    return np.einsum("nij,nj->ni", filters[homes], arrows)
+
+
+def find_landmarks(cloud: Cloud) -> tuple[Landmarks, np.ndarray, Cloud]:
+    """The landmarks of cells in canonical order, each cell's landmark, and the cells with the arrows that were used."""
+    count = min(len(cloud), MOST_LANDMARKS, int(PER_ROOT_OF_CELLS * len(cloud) ** 0.5))
+    seeds = _seeds(np.ascontiguousarray(cloud.positions.T), count)
+    used, homes, counts = np.unique(
+        nearest(cloud.positions[seeds], cloud.positions), return_inverse=True, return_counts=True
     )
-    counts, moving = np.bincount(own), np.bincount(own, speeds > 0)
-    velocities = clipped_sums @ cloud.velocities / np.maximum(moving, 1)[:, None]
-    scatter = np.maximum(np.bincount(own, clipped**2) / np.maximum(moving, 1) - squared_lengths(velocities), 0)
-    return Landmarks(Cloud(sums @ cloud.positions / counts[:, None], velocities), counts, moving, scatter), own
+    means = csr_array((1 / counts[homes], homes, np.arange(len(homes) + 1))).T
+    positions, speeds = means @ cloud.positions, lengths(cloud.velocities)
+    around = neighbours(positions, AROUND)[1]
+    typical = np.maximum(np.median(speeds[seeds[used]][around], axis=1), np.quantile(speeds, 0.75))
+    longest = LONGEST_ARROW * typical[homes]
+    arrows = cloud.velocities * np.minimum(1, longest / (speeds + 1e-300))[:, None]
+    if cloud.dimensions > 2:
+        arrows = _among_cells(arrows, homes, positions[around])
+    return Landmarks(Cloud(positions, means @ arrows), counts), homes, Cloud(cloud.positions, arrows)

@@ -14,12 +14,12 @@ FOLDS, MOST_COMPONENTS = 5, 20
 
 def _components(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The principal components that stand above noise (Marchenko and Pastur's edge), and two at least."""
-    span = rng.standard_normal((len(scores), MOST_COMPONENTS + 10))
-    for _ in range(4):
-        span = np.linalg.qr(scores @ (scores.T @ span))[0]
-    axes, sizes, _ = np.linalg.svd(span.T @ scores, full_matrices=False)
+    from sklearn.utils.extmath import randomized_svd  # slow to import
+
+    wanted = min(MOST_COMPONENTS, *scores.shape)
+    axes, sizes, _ = randomized_svd(scores, wanted, n_iter=4, random_state=int(rng.integers(2**31)))
     count = min(np.sum(sizes > np.sqrt(scores.shape).sum()), MOST_COMPONENTS, len(scores) // 4)
-    return span @ axes[:, : max(count, 2)]
+    return axes[:, : max(count, 2)]
 
 
 def held_out(

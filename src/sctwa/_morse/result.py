@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sctwa._morse.classes import reduced
-from sctwa._morse.conley.index import Index, index_text
 from sctwa._morse.description import Description
 
 
@@ -23,24 +21,22 @@ def listing_order(descriptions: Sequence[Description], leads: np.ndarray) -> np.
 def tables(
     names: Sequence[str],
     descriptions: Sequence[Description],
-    indices: Sequence[Index | None],
+    indices: Sequence[str],
     sizes: np.ndarray,
-    leads: np.ndarray,
+    edges: np.ndarray,
     columns: Mapping[str, np.ndarray],
-    chances: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """What is stored of any Morse graph. All arguments have an entry, or a row and a column, for each set."""
-    texts, (source, target) = np.array(names, object), reduced(leads).T
+    """What is stored of any Morse graph. `edges` are pairs of sets, and the others have an entry for each set."""
+    texts, (source, target) = np.array(names, object), edges.T
     nodes = {
         "stability": np.array([one.stability for one in descriptions], object),
         "shape": np.array([one.shape for one in descriptions], object),
         "size": sizes,
-        "conley_index": np.array([index_text(index) for index in indices], object),
+        "conley_index": np.array(indices, object),
         **columns,
     }
-    edges = {"source": texts[source], "target": texts[target]}
     return {
         "nodes": pd.DataFrame(nodes, pd.Index(texts, name="set")),
-        "edges": pd.DataFrame(edges if chances is None else edges | {"probability": chances[source, target]}),
+        "edges": pd.DataFrame({"source": texts[source], "target": texts[target]}),
         "centres": np.array([one.centre for one in descriptions]),
     }

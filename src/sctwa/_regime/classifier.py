@@ -10,7 +10,7 @@ import torch
 from sctwa._regime.labels import REGIMES, UNDETERMINED
 from sctwa._regime.network import N_SYMMETRIES, CellNetwork, turn_grid, turn_pictures
 from sctwa._regime.raster import interpolate
-from sctwa._regime.storage import load_network
+from sctwa._regime.storage import load_network, weights_file
 from sctwa._regime.view import View
 
 BATCH = {"cpu": 64, "other": 2048}
@@ -39,7 +39,7 @@ class Reading:
 
 class Classifier:
     def __init__(self, weights: str | PathLike[str] | None = None, device: str = "auto") -> None:
-        self.network = load_network(weights, device, CellNetwork)
+        self.network, self.file = load_network(weights, device, CellNetwork), weights_file(weights, CellNetwork)
 
     def read(self, views: Sequence[View], *, thorough: bool = True) -> list[Reading]:
         """A thorough reading averages over the square's eight symmetries; a quick one looks once."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-TRIMMED_SHARE = 0.06
+TRIMMED_SHARE = 0.06  # of the cells; outliers must not set the frame
 FAR = 3.0  # in radii of the trimmed cloud
 FLATTEST = 1e-10  # ratio of variances below which a cloud is a line
 

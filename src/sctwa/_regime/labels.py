@@ -2,4 +2,3 @@
 
 REGIMES = ("cycle", "point", "transient", "undetermined")
 CYCLE, POINT, TRANSIENT, UNDETERMINED = range(4)
-FEWEST_CELLS = 20

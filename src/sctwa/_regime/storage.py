@@ -42,10 +42,13 @@ def save_network(network: nn.Module, path: Path, recipe: str) -> None:
     write_tensors(path, halved, network=type(network).__name__, settings=settings, recipe=recipe)
 
 
+def weights_file(weights: str | PathLike[str] | None, kind: type[nn.Module]) -> Path:
+    return SHIPPED / f"{kind.__name__}.safetensors" if weights is None else Path(weights).resolve()
+
+
 def load_network(weights: str | PathLike[str] | None, device: str, *kinds: type[nn.Module]) -> nn.Module:
     """The network in a user's file, which is one of these kinds, or else the shipped one of the first."""
-    path = SHIPPED / f"{kinds[0].__name__}.safetensors" if weights is None else Path(weights).resolve()
-    if not path.is_file():
+    if not (path := weights_file(weights, kinds[0])).is_file():
         raise FileNotFoundError(f"No weights at {path}. Make them with `sctwa train`, or pass weights=None.")
     return _load(kinds, path, path.stat().st_mtime_ns, pick_device(device))  # type: ignore[arg-type]
 

@@ -9,6 +9,7 @@ from sctwa._regime.raster import rasterize
 
 N_CONTEXT = 2
 MOST_CELLS = 3000  # the largest population in training; larger ones are sampled
+GLANCE = 600  # cells in a view that only helps to find a set, or to see whether it recurs
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,6 @@ class View:
     matrix: np.ndarray
     picture: np.ndarray
     context: np.ndarray
-    searched: int
 
     def locate(self, positions: np.ndarray) -> np.ndarray:
         return (positions - self.origin) @ self.matrix
@@ -44,4 +44,4 @@ def make_view(positions: np.ndarray, velocities: np.ndarray, plane: np.ndarray, 
     n = len(positions)
     # The second entry is about the rotation that a search finds in pure noise.
     context = np.array([np.log(n / 200) / 2, 3 * np.sqrt((searched - 2) / n)], np.float32)
-    return View(plane @ np.linalg.solve(plane.T @ plane, origin), plane @ matrix, picture, context, searched)
+    return View(plane @ np.linalg.solve(plane.T @ plane, origin), plane @ matrix, picture, context)

@@ -55,9 +55,9 @@ class Summary:
     def run(self) -> None:
         """Cells without a landscape do not stop the other tools."""
         for tool, key in list(self.keys.items()):
-            shared = {name: getattr(self, name) for name in ("basis", "vkey", "mod", "mask_obs", "device")}
+            shared = {name: getattr(self, name) for name in ("basis", "vkey", "mod", "mask_obs", "weights", "device")}
             if tool == "regime":
-                tl.dynamic_regime(self.data, self.groupby, weights=self.weights, key_added=key, **shared)
+                tl.dynamic_regime(self.data, self.groupby, key_added=key, **shared)
             elif tool == "morse":
                 tl.morse_graph(self.data, groupby=self.groupby, key_added=key, **shared)
             elif tool == "boundary":

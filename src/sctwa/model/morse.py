@@ -11,6 +11,8 @@ from sctwa._anndata.morse_keys import MorseKeys
 from sctwa._anndata.results import check_name, write_result
 from sctwa._anndata.states import states_to_anndata
 from sctwa._core.names import number_names
+from sctwa._morse.classes import reduced
+from sctwa._morse.conley.index import index_text
 from sctwa._morse.equations import Problem
 from sctwa._morse.grid import Grid
 from sctwa._morse.result import listing_order, tables
@@ -114,7 +116,14 @@ def morse_graph(
         "rigorous": problem.rigorous,
         "tau": float(problem.tau),
         "n_pruned": found.n_pruned,
-        **tables(names, descriptions, indices, sizes, leads, {"escapes": found.escapes[order]}),
+        **tables(
+            names,
+            descriptions,
+            list(map(index_text, indices)),
+            sizes,
+            reduced(leads),
+            {"escapes": found.escapes[order]},
+        ),
         "grid": {"low": problem.grid.low, "high": problem.grid.high, "shape": problem.grid.shape},
         "boxes": problem.grid.indices(np.concatenate([rows[:0], *boxes])),
     }

@@ -1,6 +1,6 @@
 """Cells in a plane of their basis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +8,11 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
+from scipy.ndimage import gaussian_filter1d
 
 from sctwa._anndata.bases import chosen_axes, coordinates, dense, finite_rows, idle_axes, position_key
+from sctwa._anndata.cells import analysed_key, drawing_basis
+from sctwa._fit.projection import MOST_ARROWS, Projection
 from sctwa.pl.drawing import draw_streamlines, literal, mean_flow
 
 MOST_DRAWN = 50_000
@@ -40,22 +43,44 @@ class Embedding:
     places: np.ndarray
     plane: np.ndarray
     labels: list[str]
+    projection: Projection | None = None  # of the first rows, if the result is in other coordinates
 
     @classmethod
     def of(
-        cls, adata: AnnData, basis: str, components: tuple[int, int] | None, turning: np.ndarray | None = None
+        cls,
+        adata: AnnData,
+        params: Mapping[str, Any],
+        basis: str | None,
+        components: tuple[int, int] | None,
+        turning: np.ndarray | None = None,
     ) -> "Embedding":
-        """Without `components`, a basis of many dimensions is shown on the plane of `turning`, if there is one."""
-        if (where := position_key(adata, basis)) is None:
-            raise ValueError(f"Basis {basis!r} has been removed from obsm. Put it back, or run the tool again.")
-        positions = coordinates(adata, where)
+        """Without `components`, analysed coordinates of many dimensions are shown on the plane of `turning`."""
+        if (analysed := analysed_key(adata, params)) is None:
+            name = params.get("states_key") or params["basis"]
+            raise ValueError(f"Basis {name!r} has been removed from obsm. Put it back, or run the tool again.")
+        basis = drawing_basis(adata, params) if basis is None else basis.removeprefix("X_")
+        if (where := analysed if basis == params["basis"] else position_key(adata, basis)) is None:
+            raise ValueError(f"There is no obsm['X_{basis}']. Pass one of {list(adata.obsm)} as basis=.")
+        positions, states = coordinates(adata, where), coordinates(adata, analysed)
         idle = idle_axes(basis, positions)
         plane, labels = axis_plane([f"{basis} {axis + 1}" for axis in range(positions.shape[1])], components, idle)
-        if components is None and np.sum(~idle) > 2 and turning is not None:
+        if where == analysed and components is None and np.sum(~idle) > 2 and turning is not None:
             plane = np.linalg.svd(turning, full_matrices=False)[0]
             labels = [f"{literal(basis)}, plane of rotation {axis}" for axis in (1, 2)]
         rows = np.random.default_rng(0).permutation(np.flatnonzero(finite_rows(positions)))[:MOST_DRAWN]
-        return cls(rows, positions[rows] @ plane, plane, labels)
+        if where == analysed:
+            return cls(rows, positions[rows] @ plane, plane, labels)
+        rows = np.concatenate([rows[(known := finite_rows(states[rows]))], rows[~known]])
+        places, count = positions[rows] @ plane, min(known.sum(), MOST_ARROWS)
+        return cls(rows, places, plane, labels, Projection(np.asarray(states[rows[:count]], float), places[:count]))
+
+    def locate(self, states: np.ndarray) -> np.ndarray:
+        """On the plane, of states in the coordinates that were analysed."""
+        return states @ self.plane if self.projection is None else self.projection.locate(states)
+
+    def trace(self, routes: np.ndarray) -> np.ndarray:
+        places = self.locate(routes)
+        return places if self.projection is None else gaussian_filter1d(places, 2, axis=1, mode="wrap")
 
     def scatter(self, ax: Axes, **style: Any) -> PathCollection:
         size = np.clip(45_000 / len(self.rows), 1.5, 50)
@@ -63,10 +88,14 @@ class Embedding:
 
     def draw_flow(self, ax: Axes, velocities: np.ndarray, shown: np.ndarray | None = None) -> None:
         """Both arrays have a row for every cell."""
-        arrows = dense(velocities)[self.rows] @ self.plane
-        if (kept := finite_rows(arrows) & (True if shown is None else shown[self.rows])).any():
+        if self.projection is None:
+            rows, arrows = self.rows, dense(velocities)[self.rows] @ self.plane
+        else:
+            rows = self.rows[: len(self.projection.states)]
+            arrows = self.projection.arrows(dense(velocities)[rows])
+        if (kept := finite_rows(arrows) & (True if shown is None else shown[rows])).any():
             corners = corners_of(self.places)
-            draw_streamlines(ax, corners, mean_flow(self.places[kept], arrows[kept], corners))
+            draw_streamlines(ax, corners, mean_flow(self.places[: len(rows)][kept], arrows[kept], corners))
 
     def frame(self, ax: Axes) -> None:
         x, y = corners_of(self.places).T

@@ -10,7 +10,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
-from sctwa._anndata.bases import coordinates, position_key
+from sctwa._anndata.bases import coordinates
+from sctwa._anndata.cells import analysed_key
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.palettes import DISTINCT_COLOURS
 from sctwa._anndata.results import read_result
@@ -35,7 +36,7 @@ def _panels(
     container: Container, result: Mapping[str, Any], groups: Sequence[str] | str | None, key: str
 ) -> list[_Panel]:
     adata = container.adata
-    where = position_key(adata, result["params"]["basis"]) if "basis" in result["params"] else None
+    where = analysed_key(adata, result["params"]) if "basis" in result["params"] else None
     cells = np.empty((0, 2)) if where is None else coordinates(adata, where) @ result["loadings"]
     if len(cells) and (potential := adata.obs.get(f"{key}_potential")) is not None:
         cells[potential.isna()] = np.nan  # they were masked

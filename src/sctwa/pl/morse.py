@@ -1,6 +1,7 @@
 """Morse sets and their basins, beside their graph."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -37,8 +38,9 @@ def _draw_cells(
     keys: MorseKeys,
     palette: Mapping[str, str],
     components: tuple[int, int] | None,
+    basis: str | None,
 ) -> np.ndarray:
-    embedding = Embedding.of(adata, result["params"]["basis"], components)
+    embedding = Embedding.of(adata, result["params"], basis, components)
     shades = _basin_colours(adata.obs[keys.basin].iloc[embedding.rows], palette)
     sets = adata.obs[keys.set].iloc[embedding.rows]
     for name in sets.dropna().unique():
@@ -46,7 +48,7 @@ def _draw_cells(
     embedding.scatter(ax, c=shades, alpha=1)
     embedding.draw_flow(ax, adata.obsm[keys.named("field")])
     embedding.frame(ax)
-    return result["centres"] @ embedding.plane
+    return embedding.locate(result["centres"])
 
 
 def _draw_boxes(
@@ -129,6 +131,7 @@ def morse_graph(
     *,
     key: str = "morse_graph",
     mod: str | None = None,
+    basis: str | None = None,
     components: tuple[int, int] | None = None,
     ax: Axes | Sequence[Axes] | np.ndarray | None = None,
 ) -> Axes:
@@ -145,6 +148,8 @@ def morse_graph(
         The `key_added` of the result.
     mod
         The modality of a MuData. By default, the only one with the result.
+    basis
+        The embedding to draw cells on. By default the one that was analysed, or for the genes the UMAP if there is one.
     components
         Two dimensions, counted from 1. By default the first two.
     ax
@@ -162,7 +167,8 @@ def morse_graph(
         ax = [ax, make_axes_locatable(ax).append_axes("right", "60%", pad=0.1)]
     sets, graph = np.ravel(np.array(ax, object))
     palette = keys.palette(cells, result["nodes"].index)
-    centres = (_draw_boxes if "grid" in result else _draw_cells)(sets, cells, result, keys, palette, components)
+    draw = _draw_boxes if "grid" in result else partial(_draw_cells, basis=basis)
+    centres = draw(sets, cells, result, keys, palette, components)
     for (name, row), centre in zip(result["nodes"].iterrows(), centres, strict=True):
         if row["shape"] == "point":
             draw_node(sets, centre, palette[name], "point", 10)

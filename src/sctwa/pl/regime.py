@@ -39,16 +39,25 @@ def _scatter(ax: Axes | None, adata: AnnData, embedding: Embedding, key: str, co
 
 
 def _draw_embedding(
-    ax: Axes | None, adata: AnnData, result: Mapping[str, Any], key: str, color: str, components: tuple[int, int] | None
+    ax: Axes | None,
+    adata: AnnData,
+    result: Mapping[str, Any],
+    key: str,
+    color: str,
+    components: tuple[int, int] | None,
+    basis: str | None,
 ) -> Axes:
-    basis, arrows, groups = result["params"]["basis"], result["params"]["velocity_key"], result["groups"]
+    params, arrows, groups = result["params"], result["params"]["velocity_key"], result["groups"]
     if arrows not in adata.obsm:
-        raise ValueError(f"The velocities of basis {basis!r} have been removed. Run sctwa.tl.dynamic_regime again.")
+        raise ValueError(
+            f"The velocities of basis {params['basis']!r} have been removed. Run sctwa.tl.dynamic_regime again."
+        )
     cycling = np.where(groups["regime"] == "cycle", groups["n_cells"], 0)
-    embedding = Embedding.of(adata, basis, components, result["planes"][cycling.argmax()] if cycling.any() else None)
+    turning = result["planes"][cycling.argmax()] if cycling.any() else None
+    embedding = Embedding.of(adata, params, basis, components, turning)
     ax = _scatter(ax, adata, embedding, key, color)
     embedding.draw_flow(ax, coordinates(adata, arrows), adata.obs[key].notna().to_numpy())
-    draw_attractors(ax, result["centres"] @ embedding.plane, result["routes"] @ embedding.plane)
+    draw_attractors(ax, embedding.locate(result["centres"]), embedding.trace(result["routes"]))
     embedding.frame(ax)
     return ax
 
@@ -83,6 +92,7 @@ def dynamic_regime(
     color: Literal["regime", "p_cycle", "phase"] = "regime",
     key: str = "regime",
     mod: str | None = None,
+    basis: str | None = None,
     components: tuple[int, int] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -98,6 +108,8 @@ def dynamic_regime(
         The `key_added` of the result.
     mod
         The modality of a MuData. By default, the only one with the result.
+    basis
+        The embedding to draw cells on. By default the one that was analysed, or for the genes the UMAP if there is one.
     components
         Two dimensions, counted from 1. By default the first two, or, where cells cycle in a basis with
         more, the plane of the largest loop.
@@ -109,7 +121,7 @@ def dynamic_regime(
     available = ["regime", *(name for name in SCALES if f"{key}_{name}" in cells.obs)]
     if color not in available:
         raise ValueError(f"Cannot colour by {color!r}. Pass one of {available} as color=.")
-    draw = _draw_system if "attractors" in result else _draw_embedding
+    draw = _draw_system if "attractors" in result else partial(_draw_embedding, basis=basis)
     ax = draw(ax, cells, result, key, color, components)
     ax.spines[["top", "right"]].set_visible(False)
     return ax

@@ -2,6 +2,7 @@ from .agreement import compare_bases as compare_bases
 from .boundary import bifurcation_boundary as bifurcation_boundary
 from .genes import cycle_genes as cycle_genes
 from .genes import fate_genes as fate_genes
+from .genes import fate_probabilities as fate_probabilities
 from .genes import terminal_states as terminal_states
 from .landscape import ddga_landscape as ddga_landscape
 from .morse import morse_graph as morse_graph

@@ -8,9 +8,8 @@ import pandas as pd
 from sctwa._anndata.bases import bases_with_velocities
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
-from sctwa._regime.classifier import Classifier
+from sctwa._anndata.models import Fitter, Named
 from sctwa._regime.labels import REGIMES
-from sctwa.tl.analysing import analyse
 
 
 def compare_bases(
@@ -29,8 +28,8 @@ def compare_bases(
     Parameters
     ----------
     bases
-        The embeddings. By default all that have velocities, `umap` first. Without `groupby`, the groups
-        are the regions found in the first.
+        The embeddings. By default all that have velocities, `umap` first; `"genes"` stands for the gene-level
+        velocities. Without `groupby`, the groups are the regions found in the first.
 
     The other parameters are those of `dynamic_regime`.
 
@@ -44,10 +43,10 @@ def compare_bases(
     if isinstance(bases, str) or len(bases) < 2:
         raise ValueError(f"Comparing needs two or more bases, not {bases!r}. Name them, as in bases=['umap', 'pca'].")
     labels = None if groupby is None else container.groups(groupby)
-    classifier, verdicts = Classifier(weights, device), {}
+    fitter, verdicts = Fitter(weights, device, 0), {}
     for cells in [read_cells(container, basis, vkey, mask_obs) for basis in bases]:
-        named = analyse(cells, labels, classifier)
-        labels = named.membership(container.adata.n_obs) if labels is None else labels
+        named = Named.of_regions(cells, fitter.model(cells)) if labels is None else fitter.groups(cells, labels)
+        labels = named.membership if labels is None else labels
         verdicts[cells.basis] = pd.Series([REGIMES[finding.regime] for finding in named.findings], named.names)
     table = pd.DataFrame(verdicts).rename_axis("group")
     return table.assign(agree=table.nunique(axis=1) == 1)

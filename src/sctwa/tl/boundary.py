@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sctwa._anndata.bins import follow_cells, in_bins
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.covariates import Covariates
+from sctwa._anndata.models import Fitter
 from sctwa._anndata.palettes import colours
 from sctwa._anndata.results import check_key, write_result
 from sctwa._boundary.samples.changes import Change, find_changes, next_values
 from sctwa._boundary.samples.conditions import compare_conditions
-from sctwa._regime.classifier import Classifier
+from sctwa._cells.onsets import changes_of_cycling, sharpened
 from sctwa._regime.labels import CYCLE, REGIMES, UNDETERMINED
-from sctwa.tl.analysing import analyse
-from sctwa.tl.binning import changes_of_cycling, follow_cells, in_bins, sharpened
 
 TOOL = "tl.bifurcation_boundary"
 
@@ -66,6 +67,7 @@ def bifurcation_boundary(
     mod: str | None = None,
     mask_obs: Mask = None,
     key_added: str = "bifurcation",
+    weights: str | PathLike[str] | None = None,
     device: str = "auto",
     rng: int | np.random.Generator | None = 0,
     copy: bool = False,
@@ -78,7 +80,7 @@ def bifurcation_boundary(
     Parameters
     ----------
     adata
-        An AnnData or a MuData, with `obsm["{vkey}_{basis}"]` or `layers[vkey]`.
+        An AnnData or a MuData, with `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
     along
         One `obs` column, or several. Numeric ones, up to four, are searched for changes. They may be dates,
         durations, or labels such as `day4`, `10 nM`, `0,5` and `DMSO`. Others define conditions, which are compared,
@@ -88,7 +90,7 @@ def bifurcation_boundary(
         numeric covariate, and the changes are those where cycling begins or ends.
     as_conditions
         Those columns of `along` that define conditions although their labels look like numbers.
-    basis, vkey, mod, mask_obs, device, copy
+    basis, vkey, mod, mask_obs, weights, device, copy
         As for `dynamic_regime`.
     key_added
         The name of the result, `bifurcation` in the keys below.
@@ -113,7 +115,7 @@ def bifurcation_boundary(
     check_key(container, key_added, TOOL, copy=copy)
     covariates = Covariates.of(container, along, as_conditions, container.mask(mask_obs))
     samples = None if groupby is None else container.groups(groupby)
-    classifier, generator = Classifier(None, device), np.random.default_rng(rng)
+    fitter, generator = Fitter(weights, device, 0), np.random.default_rng(rng)
     cells = read_cells(container, basis, vkey, mask_obs)
     kept = cells.chosen & cells.finite & covariates.known & (True if samples is None else samples.codes >= 0)
     if not kept.any():
@@ -121,13 +123,13 @@ def bifurcation_boundary(
     cells, of_cells = replace(cells, chosen=kept), covariates.values[kept]
     if samples is None:
         samples, covariates = in_bins(covariates, kept)
-        probabilities, regimes = follow_cells(cells, samples, classifier)
+        probabilities, regimes = follow_cells(cells, samples, fitter)
     else:
         samples = pd.Categorical.from_codes(
             np.where(kept, samples.codes, -1), samples.categories
         ).remove_unused_categories()
         covariates = covariates.of_samples(samples, str(groupby))
-        probabilities = analyse(cells, samples, classifier).probabilities
+        probabilities = fitter.groups(cells, samples).probabilities
         regimes = np.append(probabilities.argmax(axis=1), -1)[samples.codes]
 
     verdicts = pd.Categorical.from_codes(probabilities.argmax(axis=1), REGIMES)
@@ -169,5 +171,7 @@ def bifurcation_boundary(
     container = container.copy() if copy else container
     columns = {column: pd.Categorical.from_codes(regimes, REGIMES), f"{key_added}_sample": samples}
     palettes = {column: colours(container.adata, column)}
-    write_result(container, key_added, TOOL, columns, entry, palettes, sources=cells.sources)
+    write_result(
+        container, key_added, TOOL, columns, entry, palettes, sources=cells.sources("") if cells.position_key else ()
+    )
     return container.data if copy else None

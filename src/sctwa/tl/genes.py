@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from sctwa._anndata.bases import coordinates, dense, finite_rows, position_key
+from sctwa._anndata.bases import coordinates, dense, finite_rows
+from sctwa._anndata.cells import analysed_key
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.expression import PHASE_KEYS, cycles, read_expression, sampled
 from sctwa._anndata.morse_keys import MorseKeys
@@ -84,15 +85,36 @@ def fate_genes(
     """
     cells, generator = Container.for_reading(adata, mod, key).adata, np.random.default_rng(rng)
     result = read_result(cells, key, "morse_graph")
-    if "grid" in result or (where := position_key(cells, result["params"]["basis"])) is None:
+    if "grid" in result or (where := analysed_key(cells, result["params"])) is None:
         raise ValueError("Fates need cells and their basis. Run sctwa.tl.morse_graph(adata) on cells with genes.")
     fates = dense(cells.obsm[MorseKeys(key).named("fates")])
     is_end = (result["nodes"]["stability"] == "attractor").to_numpy()
+    if not is_end.any():
+        raise ValueError(
+            f"The result {key!r} has no attractor, so there is no fate. Its nodes say where flow is lacking."
+        )
     rows = sampled(np.flatnonzero(finite_rows(fates)), generator)
     distances = np.linalg.norm(coordinates(cells, where)[rows, None] - result["centres"][is_end], axis=2)
     commitments = fates[rows] * (1 - rankdata(distances, axis=0) / len(rows)) ** 2
     tables = rising(read_expression(cells, rows, layer), commitments, generator)
     return _tidy(dict(zip(result["nodes"].index[is_end], tables, strict=True)), "fate", cells.var_names)
+
+
+def fate_probabilities(adata: Data, *, key: str = "morse_graph", mod: str | None = None) -> pd.DataFrame:
+    """Each cell's probability of reaching each attractor, in a column with the attractor's name.
+
+    Parameters
+    ----------
+    adata
+        With the result of `morse_graph`.
+    key, mod
+        As for `cycle_genes`.
+    """
+    cells, name = Container.for_reading(adata, mod, key).adata, MorseKeys(key).named("fates")
+    nodes = read_result(cells, key, "morse_graph")["nodes"]
+    if name not in cells.obsm:
+        raise ValueError(f"There is no obsm[{name!r}]. Run sctwa.tl.morse_graph(adata) on cells.")
+    return pd.DataFrame(dense(cells.obsm[name]), cells.obs_names, nodes.index[nodes["stability"] == "attractor"])
 
 
 def terminal_states(adata: Data, *, key: str = "morse_graph", mod: str | None = None) -> pd.Series:

@@ -1,6 +1,7 @@
 """Where do cells linger, and how high are the barriers?"""
 
 from dataclasses import replace
+from os import PathLike
 
 import numpy as np
 import pandas as pd
@@ -8,15 +9,15 @@ from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from sctwa._anndata.bases import chosen_axes
-from sctwa._anndata.cells import read_cells
+from sctwa._anndata.cells import Cells, read_cells
 from sctwa._anndata.containers import Container, Data, Mask
+from sctwa._anndata.models import Fitter
 from sctwa._anndata.results import check_key, write_result
-from sctwa._landscape.mixture import joined
+from sctwa._cells.landscape import NOTHING_RECURS, Group, pooled_entry, principal_plane, window
+from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._landscape.result import arrays
 from sctwa._landscape.sheet import Sheet
-from sctwa._landscape.views import checked_grid, evened, lattice, padded, window_of
-from sctwa._regime.labels import FEWEST_CELLS
-from sctwa.tl.landscape_groups import NOTHING_RECURS, common_plane, fit_group, pooled_entry, read_group
+from sctwa._landscape.views import Plane, checked_grid, evened, lattice
 
 TOOL = "tl.ddga_landscape"
 MOST_GROUPS = 50
@@ -24,6 +25,15 @@ MOST_GROUPS = 50
 
 class NoRecurrenceError(ValueError):
     """The cells have no landscape."""
+
+
+def _group_sizes(cells: Cells, labels: pd.Categorical) -> pd.Series:
+    """Of the cells that have arrows, in each group that has any cells."""
+    names = labels[cells.chosen].remove_unused_categories().categories
+    if len(names) > MOST_GROUPS:
+        raise ValueError(f"There are {len(names)} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby.")
+    usable = labels[cells.rows[cells.used.velocities.any(axis=1)]]
+    return usable.set_categories(names).value_counts().set_axis(names)
 
 
 def ddga_landscape(
@@ -39,19 +49,21 @@ def ddga_landscape(
     mod: str | None = None,
     mask_obs: Mask = None,
     key_added: str = "landscape",
+    weights: str | PathLike[str] | None = None,
     device: str = "auto",
     rng: int | np.random.Generator | None = 0,
     copy: bool = False,
 ) -> "Data | None":
     """Find the landscape of the loops that cells go round and the points at which they rest.
 
-    Each gets the linear flow that its cells show, and the Gaussians of `model.ddga_landscape`. The diffusion D is the
-    one under which the cells' spread is likeliest. Cells that only pass through lie high on the landscape.
+    They are those of `dynamic_regime`. Each gets the linear flow that its cells show, and the Gaussians of
+    `model.ddga_landscape`. The diffusion D is the one under which the cells' spread is likeliest. Cells that only pass
+    through lie high on the landscape.
 
     Parameters
     ----------
     adata
-        An AnnData or a MuData, with `obsm["{vkey}_{basis}"]` or `layers[vkey]`.
+        An AnnData or a MuData, with `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
     diffusion
         D, in squared units of the basis per unit of time. By default it is estimated.
     groupby
@@ -63,19 +75,17 @@ def ddga_landscape(
     time_unit
         The unit of time, such as `"h"`, if the arrows are true speeds. scVelo's embedded arrows are not, so by
         default the period, D and heights are marked as relative.
-    basis, vkey, mod, mask_obs, device, copy
+    basis, vkey, mod, mask_obs, weights, device, rng, copy
         As for `dynamic_regime`.
     key_added
         The name of the result, `landscape` in the keys below.
-    rng
-        Seeds the resampling by which attractors are found.
 
     Returns
     -------
     None, or the copy. It writes the following. Cells that are masked or have a NaN get missing values.
 
     - `obs["landscape_potential"]`: −log density at the cell's place on the plane.
-    - `obs["landscape_phase"]`: for cells on or beside a loop, radians that grow evenly in time along the flow.
+    - `obs["landscape_phase"]`: for cells on a loop, radians that grow evenly in time along the flow.
     - `obs["landscape_attractor"]`: the loop or point that the cell is on, if any.
     - `uns["landscape"]`: the keys of `model.ddga_landscape`, `diffusion_error` and `measurement_noise`.
       With `groupby`, the density is that of all groups together, and there are also
@@ -88,55 +98,53 @@ def ddga_landscape(
             f"diffusion must be one positive number, not {diffusion!r}. Leave it out to have it estimated."
         )
     labels, checked = None if groupby is None else container.groups(groupby), checked_grid(grid, 2)
-    cells, n = read_cells(container, basis, vkey, mask_obs), container.adata.n_obs
-    seed = int(np.random.default_rng(rng).integers(2**32))
-    chosen_axes(cells.idle, components)
-    if labels is None:
-        found = {"": fit_group(cells, diffusion, device, seed)}
-    else:
-        usable = labels[cells.chosen & cells.finite & cells.cloud.velocities.any(axis=1)].value_counts()
-        sizes = usable[labels[cells.chosen].value_counts() > 0].set_axis(
-            labels[cells.chosen].remove_unused_categories().categories
-        )
-        if len(sizes) > MOST_GROUPS:
-            raise ValueError(f"There are {len(sizes)} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby.")
-        found = {
-            name: fit_group(replace(cells, chosen=cells.chosen & (labels == name)), diffusion, device, seed)
-            for name in tqdm(sizes.index[sizes >= FEWEST_CELLS], "Groups", delay=3, leave=False)
+    fitter, cells = Fitter(weights, device, rng), read_cells(container, basis, vkey, mask_obs)
+    axes, parts = chosen_axes(cells.idle, components), {"": cells}
+    if labels is not None:
+        sizes = _group_sizes(cells, labels)
+        parts = {
+            name: replace(cells, chosen=cells.chosen & (labels == name)) for name in sizes.index[sizes >= FEWEST_CELLS]
         }
-    if not (groups := {name: group for name, group in found.items() if group is not None}):
+    models = {name: fitter.flowing_model(part) for name, part in tqdm(parts.items(), "Groups", delay=3, leave=False)}
+    groups = {name: one for name in parts if (one := Group.fit(parts[name].used, models[name], diffusion))}
+    if not groups:
         raise NoRecurrenceError(
             f"There is {NOTHING_RECURS} in basis {cells.basis!r}: cells neither go round a loop nor settle, so they "
             "have no landscape. sctwa.tl.morse_graph(adata) shows where they flow."
         )
 
-    plane = common_plane(cells, list(groups.values()), components)
-    counts = np.array([len(group.fitted.rows) for group in groups.values()])
-    everything = joined([group.population.shadow(plane.loadings) for group in groups.values()], counts)
-    places = cells.cloud.positions[np.flatnonzero(cells.chosen & cells.finite)[:: n // 50_000 + 1]] @ plane.loadings
-    corners = np.vstack([window_of(everything, 3), padded(np.quantile(places, (0.005, 0.995), axis=0), 0.08)])
-    x, y = lattice(checked, np.array([corners.min(axis=0), corners.max(axis=0)]), 2)
-    potential, phase, attractor = np.full(n, np.nan), np.full(n, np.nan), np.full(n, None, object)
-    sheets, entries = {}, {}
+    if components is None and np.sum(~cells.idle) > 2:
+        plane = principal_plane(list(groups.values()), cells.basis)
+    else:
+        plane = Plane.of_axes([f"{cells.basis} {axis + 1}" for axis in range(len(cells.idle))], axes)
+    x, y = lattice(checked, window(list(groups.values()), plane, cells.used.positions), 2)
+    (potential, phase), attractor = np.full((2, len(cells.cloud)), np.nan), np.full(len(cells.cloud), -1)
+    sheets, entries, names = {}, {}, pd.Index([])
     for name, group in groups.items():
-        sheet, entries[name] = read_group(group, plane, evened(x), evened(y), [potential, phase, attractor])
-        sheets[name] = sheet.on(x, y)
-    pooled = (
-        np.average([getattr(one, part) for one in sheets.values()], axis=0, weights=counts)
-        for part in ("density", "flux")
-    )
-    entry = arrays(Sheet(x, y, *pooled), plane) | (entries[""] if labels is None else pooled_entry(entries, sizes))
-    if labels is not None:
+        (sheet, entries[name], owners), rows = group.read(plane, evened(x), evened(y)), parts[name].rows
+        sheets[name], names = sheet.on(x, y), names.union(own := entries[name]["attractors"].index, sort=False)
+        potential[rows], phase[rows] = sheet.potential_at(group.cloud.positions @ plane.loadings), group.phases
+        attractor[rows] = np.append(names.get_indexer(own), -1)[owners]
+    counts = [len(group.cloud) for group in groups.values()]
+    pooled = (np.average([getattr(one, part) for one in sheets.values()], 0, counts) for part in ("density", "flux"))
+    entry = arrays(Sheet(x, y, *pooled), plane)
+    if labels is None:
+        entry |= entries[""] | {"model": models[""].stored()}
+    else:
         missing = Sheet(x, y, entry["density"] * np.nan, entry["flux"] * np.nan)
+        entry |= pooled_entry(entries, sizes)
         entry["group_density"] = np.array([sheets.get(name, missing).floored for name in sizes.index])
         entry["group_flux"] = np.array([sheets.get(name, missing).flux for name in sizes.index])
-    params = {"basis": cells.basis, "vkey": vkey, "groupby": groupby or "", "time_unit": time_unit or ""}
+    states = f"{key_added}_states"
+    params = cells.params(states, vkey, groupby, weights) | {"time_unit": time_unit or ""}
     entry |= {"params": params, "method": "floquet", "relative": not time_unit}
     columns = {
         f"{key_added}_potential": potential,
         f"{key_added}_phase": phase,
-        f"{key_added}_attractor": pd.Categorical(attractor),
+        f"{key_added}_attractor": pd.Categorical.from_codes(attractor, names),
     }
     container = container.copy() if copy else container
-    write_result(container, key_added, TOOL, columns, entry, {}, sources=cells.sources)
+    write_result(
+        container, key_added, TOOL, columns, entry, {}, arrays=cells.states(states), sources=cells.sources(states)
+    )
     return container.data if copy else None

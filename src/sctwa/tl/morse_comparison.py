@@ -10,10 +10,11 @@ import pandas as pd
 from anndata import AnnData
 
 from sctwa._anndata.bases import coordinates, finite_rows, position_key
+from sctwa._anndata.cells import drawing_basis
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.morse_keys import MorseKeys
 from sctwa._anndata.results import read_result
-from sctwa._core.cloud import nearest
+from sctwa._core.neighbours import nearest
 from sctwa._morse.comparison import Footprint, as_graph, continues, distinct_pairs
 from sctwa._morse.grid import Grid
 
@@ -48,7 +49,7 @@ def _overlap_of_cells(objects: list[AnnData], keys: list[str], results: list[Map
         result["nodes"].index.get_indexer(adata.obs[MorseKeys(key).set])
         for adata, key, result in zip(objects, keys, results, strict=True)
     ]
-    bases = [result["params"]["basis"] for result in results]
+    bases = [drawing_basis(adata, result["params"]) for adata, result in zip(objects, results, strict=True)]
     where = [position_key(adata, basis) for adata, basis in zip(objects, bases, strict=True)]
     if bases[0] == bases[1] and where[0] and where[1]:
         judged = [adata.obs[MorseKeys(key).basin].notna().to_numpy() for adata, key in zip(objects, keys, strict=True)]

@@ -8,20 +8,20 @@ import pandas as pd
 
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
+from sctwa._anndata.models import Fitter, Named
 from sctwa._anndata.palettes import colours
 from sctwa._anndata.results import check_key, write_result
-from sctwa._regime.classifier import Classifier
-from sctwa._regime.findings import Finding
-from sctwa._regime.labels import REGIMES
-from sctwa._regime.loop import ROUTE_POINTS
+from sctwa._cells.evidence import Finding
+from sctwa._cells.model import Model
+from sctwa._regime.labels import CYCLE, REGIMES
 from sctwa._regime.raster import COVERAGE, DENSITY, SIDE
-from sctwa.tl.analysing import Named, analyse
 
 TOOL = "tl.dynamic_regime"
+ROUTE_POINTS = 64
 
 
 def _table(named: Named) -> pd.DataFrame:
-    sizes = np.bincount(named.analysis.group, minlength=len(named.names))[named.order]
+    sizes = np.bincount(named.verdicts.group, minlength=len(named.names))[named.order]
     rows = [
         {
             "regime": REGIMES[finding.regime],
@@ -30,12 +30,26 @@ def _table(named: Named) -> pd.DataFrame:
             "stability": finding.stability,
             "p_value": finding.p_value,
             "p_value_flow": finding.p_value_flow,
-            "direction": finding.loop.direction if finding.loop else "",
+            "direction": finding.route.direction if finding.route else "",
             "leak": finding.leak,
+            "reason": finding.reason,
         }
         for finding, size in zip(named.findings, sizes, strict=True)
     ]
     return pd.DataFrame(rows, pd.Index(named.names, name="group"))
+
+
+def _withdrawn(model: Model, named: Named) -> pd.DataFrame:
+    rows, groups = [], np.array(named.names, object)[np.argsort(named.order)]
+    for island, cells, homes in model.by_island():
+        for claim in island.withdrawn:
+            own, finding = named.verdicts.group[cells[claim.members[homes]]], claim.finding
+            where = groups[np.bincount(own).argmax()]
+            rows.append(
+                (REGIMES[claim.regime], where, len(own), finding.probabilities[CYCLE], finding.p_value, finding.reason)
+            )
+    kinds = {"claim": object, "group": object, "n_cells": int, "p_cycle": float, "p_value": float, "reason": object}
+    return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
 
 
 def _geometry(findings: list[Finding], dimensions: int) -> dict[str, np.ndarray]:
@@ -51,10 +65,9 @@ def _geometry(findings: list[Finding], dimensions: int) -> dict[str, np.ndarray]
     for row, finding in enumerate(findings):
         if finding.centre is not None:
             arrays["centres"][row] = finding.centre
-        if finding.loop is not None:
-            arrays["routes"][row] = finding.loop.route
-        if finding.reading is not None:
-            view = finding.reading.view
+        if finding.route is not None:
+            arrays["routes"][row] = finding.route.at_even_phases(ROUTE_POINTS)
+        if (view := finding.view) is not None:
             arrays["origins"][row], arrays["planes"][row] = view.origin, view.matrix
             arrays["pictures"][row] = view.picture[..., [0, 1, DENSITY, COVERAGE]]
     return arrays
@@ -76,23 +89,24 @@ def dynamic_regime(
 ) -> "Data | None":
     """Find which cells cycle, which settle, and which pass through.
 
-    Cells and their arrows are drawn on a grid in their own whitened frame, and a network trained on
-    synthetic populations reads the picture. The regimes are:
+    A field is fitted to the cells, and shows where they may go round or end. A network that was trained on synthetic
+    populations judges each such claim, and the genes test it. The regimes are:
 
     - `cycle`: cells keep going round a route that cells close, even if it leaks or spirals slowly;
-    - `point`: the flow converges, and cells gather where it ends;
+    - `point`: the flow arrives and ends, as in a resting state or at a lineage's end;
     - `transient`: cells pass through, as on lines, arcs and branches;
     - `undetermined`: no more structure than smoothed noise has, or fewer than 20 cells.
 
     Parameters
     ----------
     adata
-        An AnnData or a MuData, with `obsm["{vkey}_{basis}"]` or `layers[vkey]`.
+        An AnnData or a MuData, with `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
     groupby
-        An `obs` column. Each group is judged on its own cells. By default, regions are found at several scales.
+        An `obs` column. Each group is judged on its own cells. By default the cells are divided into regions,
+        which are the sets of `morse_graph` and the cells between them.
     basis
-        The embedding, with or without `X_`. By default `umap` if it has velocities, else the only one that has.
-        More than two dimensions are searched for a plane of rotation.
+        An embedding whose arrows are to be analysed, with or without `X_`. By default the gene-level velocities are
+        analysed if there are any; else `umap` if it has arrows; else the only embedding that has.
     vkey
         The name of the velocities: of a layer, of `obsm["{vkey}_{basis}"]`, or a whole key of `obsm`. The default also
         finds those of dynamo, cellDancer and MultiVelo.
@@ -107,7 +121,7 @@ def dynamic_regime(
     device
         A torch device. `"auto"` takes a CUDA GPU if there is one.
     rng
-        Seeds the resampling behind `stability`. Verdicts do not depend on it.
+        Seeds the refits behind `stability`. Verdicts do not depend on it.
     copy
         Return a copy with the result, and leave `adata` as it is.
 
@@ -117,45 +131,45 @@ def dynamic_regime(
 
     - `obs["regime"]`, `obs["regime_p_cycle"]`: each cell's regime, and its probability of cycling.
     - `obs["regime_group"]`: its group or region.
-    - `obs["regime_phase"]`: for cells that cycle, radians round the loop, growing along the flow.
+    - `obs["regime_phase"]`: for cells that cycle, radians that grow evenly in time along the flow.
     - `uns["regime"]["groups"]`: a row for each group or region, with `regime`, `p_cycle`, `p_point`,
-      `p_transient`, `p_undetermined`, `n_cells`, `stability`, `p_value`, `p_value_flow`, `direction` and `leak`.
+      `p_transient`, `p_undetermined`, `n_cells`, `stability`, `p_value`, `p_value_flow`, `direction`, `leak` and
+      `reason`.
+    - `uns["regime"]["withdrawn"]`: without `groupby`, the loops and ends that the evidence did not bear out.
     - `uns["regime"]`: also `centres`, `routes`, `pictures`, `origins` and `planes`, with a row for each
       row of `groups`; `n_cells_nan`; `params`.
     - `uns["regime_colors"]`.
-    - `obsm["regime_velocity"]`, only if the velocities had to be embedded.
+    - `obsm["regime_states"]`, if the genes were analysed; and `obsm["regime_velocity"]`, then or if the velocities
+      had to be embedded.
 
     For a MuData these go to the modality, and the `obs` columns also to `mdata.obs["{mod}:regime"]` and so on.
     """
     container = Container.of(adata, mod, vkey=vkey)
     check_key(container, key_added, TOOL, copy=copy)
     labels = None if groupby is None else container.groups(groupby)
-    classifier, seed = Classifier(weights, device), int(np.random.default_rng(rng).integers(2**32))
-    cells = read_cells(container, basis, vkey, mask_obs)
-    named = analyse(cells, labels, classifier, seed)
+    fitter, cells, entry = Fitter(weights, device, rng), read_cells(container, basis, vkey, mask_obs), {}
+    if labels is None:
+        named = Named.of_regions(cells, model := fitter.model(cells))
+        entry = {"withdrawn": _withdrawn(model, named), "model": model.stored()}
+    else:
+        named = fitter.groups(cells, labels, in_full=True)
 
-    n, analysis = container.adata.n_obs, named.analysis
-    regimes = analysis.regimes
+    verdicts, per_cell = named.verdicts, named.cells.per_cell
     columns = {
-        key_added: pd.Categorical.from_codes(named.per_cell(regimes, n, -1), REGIMES),
-        f"{key_added}_p_cycle": named.per_cell(analysis.p_cycle, n, np.nan),
-        f"{key_added}_group": named.membership(n),
-        f"{key_added}_phase": named.per_cell(analysis.phase, n, np.nan),
+        key_added: pd.Categorical.from_codes(per_cell(verdicts.regimes, -1), REGIMES),
+        f"{key_added}_p_cycle": per_cell(verdicts.p_cycle),
+        f"{key_added}_group": named.membership,
+        f"{key_added}_phase": per_cell(verdicts.phases(named.cells.used)),
     }
-    entry = {
-        "params": {
-            "basis": cells.basis,
-            "vkey": vkey,
-            "velocity_key": cells.arrow_key or f"{key_added}_velocity",
-            "groupby": groupby or "",
-            "weights": "" if weights is None else str(weights),
-        },
+    states, arrows = f"{key_added}_states", f"{key_added}_velocity"
+    entry |= {
+        "params": cells.params(states, vkey, groupby, weights) | {"velocity_key": cells.arrow_key or arrows},
         "groups": _table(named),
         "n_cells_nan": int(np.sum(cells.chosen & ~cells.finite)),
         **_geometry(named.findings, cells.cloud.dimensions),
     }
     container = container.copy() if copy else container
-    palettes, own = {key_added: colours(container.adata, key_added)}, f"{key_added}_velocity"
-    arrays = {own: cells.cloud.velocities} if cells.arrow_key in (None, own) else {}
-    write_result(container, key_added, TOOL, columns, entry, palettes, arrays=arrays, sources=cells.sources)
+    palettes = {key_added: colours(container.adata, key_added)}
+    arrays = cells.states(states) | ({arrows: cells.cloud.velocities} if cells.arrow_key in (None, arrows) else {})
+    write_result(container, key_added, TOOL, columns, entry, palettes, arrays=arrays, sources=cells.sources(states))
     return container.data if copy else None

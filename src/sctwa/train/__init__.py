@@ -9,6 +9,7 @@ import torch
 
 from sctwa._core.files import check_writable
 from sctwa._regime.runtime import pick_device
+from sctwa._regime.storage import read_tensors
 from sctwa.train.cells.recipe import CELLS
 from sctwa.train.lattices.recipe import FIELDS
 from sctwa.train.loop import run
@@ -16,6 +17,7 @@ from sctwa.train.paper import paper_recipe
 
 __all__ = ["fit"]
 
+GENTLE = 0.2  # of a recipe's learning rate, for weights that are trained already: the full rate would undo them
 PRESETS = {"cells": CELLS, "fields": FIELDS, "paper": paper_recipe()}
 
 
@@ -25,6 +27,7 @@ def fit(
     preset: str = "cells",
     rounds: int | None = None,
     examples: int | None = None,
+    start: str | PathLike[str] | None = None,
     attention: bool = True,
     angles: bool = True,
     warps: bool = True,
@@ -34,8 +37,7 @@ def fit(
 ) -> Path:
     """Train a network on synthetic data and write its weights.
 
-    With default options this rebuilds the shipped weights. After each round it saves
-    `<output>.checkpoint`, and the same call resumes from there.
+    After each round it saves `<output>.checkpoint`, and the same call resumes from there.
 
     Parameters
     ----------
@@ -46,6 +48,8 @@ def fit(
         method of Moriel, Ricci and Nitzan (2024), which `model.classify_fields` also accepts.
     rounds, examples
         The number of rounds, and of examples in each. By default, the preset's.
+    start
+        Weights of the same preset to go on training, at a lower rate. By default they start at random.
     attention, angles, warps
         The paper's three ablations: pass `False` to train `"paper"` without that part.
     seed
@@ -71,7 +75,11 @@ def fit(
         raise ValueError(f"Need rounds >= 1, examples >= 2 and seed >= 0; got {rounds}, {examples} and {seed}.")
     output = Path(output)
     check_writable(output)
-    description = json.dumps({"preset": preset, "rounds": rounds, "examples": examples, "seed": seed} | ablated)
+    options = {"preset": preset, "rounds": rounds, "examples": examples, "seed": seed} | ablated
+    if start is not None:
+        options["start"] = json.loads(read_tensors(Path(start))[1].get("recipe", "{}"))
+        recipe = replace(recipe, start=Path(start), learning_rate=GENTLE * recipe.learning_rate)
+    description = json.dumps(options)
     with torch.random.fork_rng(devices=[]):
         recipe = replace(recipe, rounds=rounds, examples=examples)
         run(recipe, description, output, seed=seed, device=pick_device(device), jobs=n_jobs)

@@ -93,6 +93,13 @@ def run(recipe: Recipe, description: str, output: Path, *, seed: int, device: to
     """Train, keeping `<output>.checkpoint` until the weights are written."""
     torch.manual_seed(seed)
     network = recipe.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if recipe.start is not None:
+        tensors, metadata = read_tensors(recipe.start)
+        if metadata.get("network") != type(network).__name__:
+            raise ValueError(
+                f"{recipe.start} holds no {type(network).__name__}. Start from weights of the same preset."
+            )
+        network.load_state_dict(tensors | {"temperature": torch.ones(())} if "temperature" in tensors else tensors)
     optimizer = torch.optim.AdamW(
         network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
     )

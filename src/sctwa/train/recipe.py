@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from torch import Tensor, nn
@@ -23,5 +24,6 @@ class Recipe:
     weight_decay: float = 0.05
     anneal: bool = True
     fresh_examples: bool = True
+    start: Path | None = None  # weights to go on from
     # Verdict logits and their targets for a batch. If given, the temperature is fitted on unseen examples.
     verdicts: Callable[[nn.Module, list[Tensor]], tuple[Tensor, Tensor]] | None = None

@@ -6,7 +6,8 @@ from scipy.optimize import minimize_scalar
 from sctwa._core.cloud import Cloud, split_by
 
 STRAYS, STRAY_WIDTH = 0.005, 9  # a share of the cells, and how many times the variance they have
-PATCHES, MOST_AXES = 24, 8
+PATCHES = 24  # of a loop, each short enough to be nearly straight
+MOST_AXES = 8  # that a patch's cells can support
 BLURS = np.arange(0.2, 0.85, 0.05)  # the shares of the variance that measurement may explain
 
 

@@ -4,101 +4,88 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sctwa._core.cloud import Cloud, canonical_sample, squared_lengths
+from sctwa._core.cloud import Cloud, canonical_sample
+from sctwa._fit.angles import FLAT
+from sctwa._fit.axes import principal_axes
+from sctwa._fit.islands import MOST_SAMPLED
+from sctwa._fit.route import Route
 from sctwa._landscape.cells.fitting import fit_loop, fit_point
 from sctwa._landscape.cells.noise import PATCHES, balancing_diffusion, likeliest_diffusion, measurement_noise
-from sctwa._landscape.cells.route import Route
 from sctwa._landscape.components import Component
 from sctwa._landscape.mixture import Shadow, joined
 
-MOST_CELLS = 6400  # of an attractor, that are consulted
 PRECISE = 0.15  # the relative error below which D is taken from all the axes of a large basis
 
 
 @dataclass(frozen=True)
 class Site:
-    """Where an attractor is: its `cells`, and the orthonormal `axes` of their island, which start at `origin`."""
+    """The cells of an attractor, the axes of their island, and their route if they cycle."""
 
-    origin: np.ndarray
-    axes: np.ndarray
     cells: np.ndarray
-    weight: float
+    axes: np.ndarray
+    route: Route | None
+    centre: np.ndarray
+    is_zero: bool  # whether the fitted field is zero at the centre
 
-    def places(self, positions: np.ndarray) -> np.ndarray:
-        return positions @ self.axes - self.origin @ self.axes
-
-    def within(self, cloud: Cloud) -> Cloud:
-        return Cloud(self.places(cloud.positions), cloud.velocities @ self.axes)[self.cells]
-
-
-@dataclass(frozen=True)
-class LoopSite(Site):
-    angles: np.ndarray  # of its cells
-
-
-@dataclass(frozen=True)
-class PointSite(Site):
-    centre: np.ndarray  # in its axes
-    jacobian: np.ndarray
+    def frame(self, sample: Cloud) -> np.ndarray:
+        """Orthonormal axes for its Gaussians: those of its route, and the cells' widest others, up to three in all."""
+        span = np.linalg.qr(self.axes)[0]
+        count = 0
+        if self.route is not None:
+            span = span @ principal_axes(self.route.states @ span)
+            variances = np.var(self.route.states @ span, axis=0)
+            count = max(2, np.sum(variances > FLAT * variances[0]))
+        others = span[:, count:] @ principal_axes(sample.positions @ span[:, count:])
+        return np.hstack([span[:, :count], others[:, : max(0, 3 - count)]])
 
 
 @dataclass(frozen=True)
 class Fit:
-    """An attractor in the axes of its site."""
+    """An attractor in `axes` of its own, which start at `origin`."""
 
     site: Site
+    origin: np.ndarray
+    axes: np.ndarray
     component: Component
     pulls: bool
-    route: Route | None
     balance: tuple[float, float]  # D and its standard error, by `balancing_diffusion`
 
-    def phases(self, places: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of places in its axes, from where the route reaches furthest that way. Also whether each is near."""
-        cycle = self.component.cycle
-        if self.route is None:
-            return np.full(len(places), np.nan), np.zeros(len(places), bool)
-        steps = self.route.angles_of(places) * len(cycle.states) / (2 * np.pi)
-        phases = np.interp(steps, np.arange(len(cycle.states) + 1), np.append(cycle.phases, 2 * np.pi))
-        near = (
-            squared_lengths(places - cycle.states[steps.astype(int) % len(cycle.states)])
-            < 2.5 * cycle.states.var(axis=0).sum()
-        )
-        zero = cycle.phases[(cycle.states @ (self.site.axes.T @ direction)).argmax()]
-        return (phases - zero) % (2 * np.pi), near
-
     def states_on(self, loadings: np.ndarray) -> np.ndarray:
-        return self.component.cycle.states @ (self.site.axes.T @ loadings) + self.site.origin @ loadings
+        return self.component.cycle.states @ (self.axes.T @ loadings) + self.origin @ loadings
 
     def shadow(self, loadings: np.ndarray, measurement: float) -> Shadow:
         """On a plane of the basis, with the blur of measurement."""
         one = self.component
-        shadow = one.mixture.shadow(self.site.axes.T @ loadings, one.diffusion)
+        shadow = one.mixture.shadow(self.axes.T @ loadings, one.diffusion)
         return replace(shadow, means=self.states_on(loadings), covariances=shadow.covariances + measurement * np.eye(2))
 
 
-def _fit_site(cloud: Cloud, site: LoopSite | PointSite) -> tuple[Fit, list[np.ndarray]]:
+def _fit_site(cloud: Cloud, site: Site) -> tuple[Fit, list[np.ndarray]]:
     """For a diffusion of 1. Also the cells' expected and actual squared offsets along each axis, and their patches."""
-    own = site.within(cloud)
-    moving = np.flatnonzero(own.velocities.any(axis=1))
-    sample = moving[canonical_sample(own[moving], MOST_CELLS)]
-    own = own[sample]
-    if isinstance(site, LoopSite):
-        route = Route.fit(own.positions, site.angles[sample])
-        found = fit_loop(own, route)
+    rows = canonical_sample(cloud, MOST_SAMPLED, site.cells)
+    sample = cloud[rows if len(rows) else site.cells[:MOST_SAMPLED]].in_doubles()
+    origin, frame = sample.positions.mean(axis=0), site.frame(sample)
+    own = Cloud(sample.positions - origin, sample.velocities) @ frame
+    if (route := site.route) is None:
+        found = fit_point(own, (site.centre - origin) @ frame, is_zero=site.is_zero)
     else:
-        route, found = None, fit_point(own, site.centre, site.jacobian)
+        found = fit_loop(own, route, (route.states - origin) @ frame, route.angles_of(sample))
     component = found.component
     variances, axes = (
         part[found.nearest][..., int(component.is_cycle) :] for part in np.linalg.eigh(component.covariances)
     )
     squares = np.einsum("ki,kij->kj", own.positions - component.cycle.states[found.nearest], axes) ** 2
     patches = np.argsort(np.argsort(found.nearest, kind="stable")) * PATCHES // len(own)
-    balance = balancing_diffusion(cloud[site.cells[sample]], patches, is_loop=component.is_cycle)
-    return Fit(site, component, found.pulls, route, balance), [
+    balance = balancing_diffusion(sample, patches, is_loop=component.is_cycle)
+    return Fit(site, origin, frame, component, found.pulls, balance), [
         variances.ravel(),
         squares.ravel(),
         np.repeat(patches, squares.shape[1]),
     ]
+
+
+def _recurs(fit: Fit) -> bool:
+    return fit.component.is_cycle or fit.pulls
 
 
 @dataclass(frozen=True)
@@ -109,18 +96,25 @@ class Population:
     measurement: float  # a variance
 
     @classmethod
-    def fit(cls, cloud: Cloud, sites: list[LoopSite | PointSite], diffusion: float | None) -> "Population":
-        """The first site tells the noise of measurement, and those of its kind tell D.
+    def fit(cls, cloud: Cloud, sites: list[Site], diffusion: float | None) -> "Population | None":
+        """None if cells neither go round a loop nor are pulled to any point.
 
+        Measurement noise is estimated from the largest loop or else point, and D from all attractors of its shape.
         Each has Gaussians as wide as its own cells, since arrows far apart are seldom on one scale. With a given
         `diffusion`, the landscape is that of the fitted flow, and not of the cells as measured.
         """
-        fits, evidence = zip(*(_fit_site(cloud, site) for site in sites), strict=True)
+        found = [_fit_site(cloud, site) for site in sites]
+        found.sort(key=lambda pair: (pair[0].site.route is None, not _recurs(pair[0]), -len(pair[0].site.cells)))
+        if not found or not _recurs(found[0][0]):
+            return None
+        fits, evidence = zip(*found, strict=True)
         measurement, (balance, error) = measurement_noise(*evidence[0]), fits[0].balance
-        own = [likeliest_diffusion(found[0], found[1], measurement * (k == 0)) for k, found in enumerate(evidence)]
-        alike = [site.weight * isinstance(site, type(sites[0])) for site in sites]
+        own = [likeliest_diffusion(one[0], one[1], measurement * (k == 0)) for k, one in enumerate(evidence)]
+        alike = [
+            len(fit.site.cells) * _recurs(fit) * (fit.component.is_cycle == fits[0].component.is_cycle) for fit in fits
+        ]
         estimate = float(np.exp(np.average(np.log(own), weights=alike)))
-        if cloud.dimensions > sites[0].axes.shape[1] and error < PRECISE * balance:
+        if cloud.dimensions > fits[0].axes.shape[1] and error < PRECISE * balance:
             estimate = balance
         if diffusion is not None:
             widest = max(fit.component.strain() for fit in fits)
@@ -129,13 +123,17 @@ class Population:
                     f"At diffusion={diffusion:g} noise would fill the loop in, and no Gaussian approximation holds. "
                     f"Pass diffusion={0.9 * most:.2g} or less, or leave it out: these cells have {estimate:.2g}."
                 )
-            own, estimate, measurement, error = [diffusion] * len(own), diffusion, 0.0, 0.0
+            own = [
+                diffusion if _recurs(fit) else value * diffusion / estimate
+                for fit, value in zip(fits, own, strict=True)
+            ]
+            estimate, measurement, error = diffusion, 0.0, 0.0
         scaled = [replace(fit, component=fit.component.scaled(value)) for fit, value in zip(fits, own, strict=True)]
         return cls(scaled, estimate, error, measurement)
 
     @property
     def weights(self) -> np.ndarray:
-        weights = np.array([fit.site.weight for fit in self.fits])
+        weights = np.array([len(fit.site.cells) for fit in self.fits])
         return weights / weights.sum()
 
     def shadow(self, loadings: np.ndarray) -> Shadow:

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from sctwa._regime.labels import FEWEST_CELLS, REGIMES, UNDETERMINED
-from sctwa._regime.planes import CELLS_PER_DIMENSION, candidate_planes
+from sctwa._core.cloud import FEWEST_CELLS
+from sctwa._fit.axes import CELLS_PER_DIMENSION
+from sctwa._regime.labels import REGIMES, UNDETERMINED
 from sctwa._regime.raster import SIDE, splat
 from sctwa._regime.view import View, make_view
 from sctwa.train.cells.layouts import any_layout
+from sctwa.train.cells.planes import candidate_planes
 from sctwa.train.cells.realism import as_columns, measure, patchy
 from sctwa.train.cells.scene import Scene, loops_are_closed, population_regime
 from sctwa.train.draws import chance, log_uniform, sometimes

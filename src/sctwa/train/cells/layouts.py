@@ -159,6 +159,7 @@ _FLOWING: dict[Layout, float] = {
     shapes.ring: 7,
     shapes.pooled_ring: 7.5,
     shapes.blurred_ring: 3.5,
+    shapes.stalling_ring: 6,
     shapes.vortex: 6.5,
     partial(in_random_field, regime=CYCLE): 5,
     shapes.sink: 8.5,
@@ -167,14 +168,14 @@ _FLOWING: dict[Layout, float] = {
     wells: 1.5,
     settling_tree: 4,
     shapes.spiral_arm: 3,
-    shapes.horseshoe: 6.5,
+    shapes.horseshoe: 7.5,
     shapes.broken_ring: 3,
     shapes.passing_cloud: 7,
     partial(in_random_field, regime=TRANSIENT): 2,
     tree: 5,
     counterflow: 0.5,
 }
-_SINGLE = _FLOWING | {idle_cloud: 7, idle_ring: 5, idle_tree: 3, idle_shape: 4}
+_SINGLE = _FLOWING | {idle_cloud: 8, idle_ring: 9, idle_tree: 6, idle_shape: 5}
 _ALL: dict[Layout, float] = _SINGLE | {
     leaking_loop: 10,
     partial(_with_streams, core=_NOT_LOOPS): 6,

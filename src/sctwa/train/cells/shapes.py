@@ -97,11 +97,43 @@ def pooled_ring(rng: Generator, n: int) -> Scene:
     return scene(z, v, np.where(beyond, TRANSIENT, CYCLE))
 
 
+def _with_stalls(rng: Generator, n: int, gap: float) -> tuple[np.ndarray, np.ndarray]:
+    """A track with corners, on parts of which cells all but stop, as reporters show in live imaging.
+
+    The noise of the arrows does not fall with the speed, so in a stall it hides the flow. Where a protein is destroyed
+    at a stroke, most cells creep backwards, and the few that jump carry the flux.
+    """
+    slowness = np.ones(len(_ANGLES))
+    for _ in range(rng.integers(1, 5)):
+        slowness += log_uniform(rng, 3, 80) * _bump(_ANGLES, TURN * rng.random(), log_uniform(rng, 0.12, 0.9), 3)
+    angle = from_density(rng, _ANGLES, slowness ** rng.uniform(0.5, 1) * (gap <= _ANGLES), n)
+    sides, turn, sharpness = rng.integers(3, 6), TURN * rng.random(), sometimes(rng, 0.7, 0.3, 1)
+
+    def track(at: np.ndarray) -> np.ndarray:
+        return np.exp(1j * at) / np.cos((at + turn) % (TURN / sides) - np.pi / sides) ** sharpness
+
+    ahead, speed = track(angle + 1e-3) - track(angle), 1 / np.interp(angle, _ANGLES, slowness)
+    typical, jumping = np.median(speed), max(rng.uniform(0.08, 0.4), 20 / n)
+    if chance(rng, 0.75):
+        abrupt = _bump(angle, TURN * rng.random(), rng.uniform(0.6, 1.9), 6) > rng.random(n)
+        creep = -typical * rng.uniform(0.1, 1.3) * np.exp(0.5 * rng.standard_normal(n))
+        jump = typical * rng.uniform(1.5, 5) / min(jumping, 0.4) * np.exp(0.6 * rng.standard_normal(n))
+        speed = np.where(abrupt, np.where(rng.random(n) < jumping, jump, creep), speed)
+    inside = sometimes(rng, 0.7, 0, 0.8) * rng.random(n) ** 3 * np.clip(np.abs(speed) / (3 * typical), 0.1, 1)
+    jitter = typical * log_uniform(rng, 0.2, 1.8) * np.exp(rng.uniform(0, 0.8) * rng.standard_normal(n))
+    z = track(angle) * (1 - inside) + log_uniform(rng, 0.02, 0.14) * normal(rng, n)
+    return z, speed * ahead / np.abs(ahead) + jitter * normal(rng, n)
+
+
+def stalling_ring(rng: Generator, n: int) -> Scene:
+    return scene(*_with_stalls(rng, n, 0), CYCLE)
+
+
 def horseshoe(rng: Generator, n: int) -> Scene:
     gap = np.radians(log_uniform(rng, 45, 200))
     if chance(rng, 0.2):
         return scene(*_with_pool(rng, n, max(gap, 1.6)), TRANSIENT)
-    z, v = _polar(*_annulus(rng, n, gap))
+    z, v = _with_stalls(rng, n, max(gap, 1.4)) if chance(rng, 0.12) else _polar(*_annulus(rng, n, gap))
     return scene(z, v, TRANSIENT)
 
 

@@ -1,0 +1,54 @@
+"""Following cells along a covariate of their own, with bins in place of samples."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from sctwa._anndata.cells import Cells
+from sctwa._anndata.covariates import Covariates
+from sctwa._anndata.models import Fitter
+from sctwa._cells.onsets import FEWEST_IN_BIN
+from sctwa._cells.verdicts import of_regions
+from sctwa._regime.labels import CYCLE
+
+BINS = 40
+
+
+def in_bins(covariates: Covariates, kept: np.ndarray) -> tuple[pd.Categorical, Covariates]:
+    """Cells in bins of equal size along their covariate. Cells with one value stay together."""
+    if len(covariates.names) != 1 or covariates.conditions is not None:
+        raise ValueError(
+            "Without samples, cells can be followed along one numeric covariate only. To compare conditions, or to "
+            "use several covariates, name the column of samples: groupby='sample'."
+        )
+    values = covariates.values[kept, 0]
+    if len(levels := np.unique(values)) < 2:
+        raise ValueError(
+            f"{covariates.names[0]!r} has one value only, so nothing can change along it. Pass another as along=."
+        )
+    count = np.clip(len(values) // FEWEST_IN_BIN, 2, BINS)
+    starts = (
+        levels if len(levels) <= count else np.unique(np.quantile(values, np.arange(count) / count, method="lower"))
+    )
+    codes = np.full(len(kept), -1)
+    codes[kept] = np.searchsorted(starts, values, side="right") - 1
+    middles = pd.Series(values).groupby(codes[kept]).median().to_numpy()[:, None]
+    return pd.Categorical.from_codes(codes, [f"bin {k + 1}" for k in range(len(starts))]), replace(
+        covariates, values=middles
+    )
+
+
+def follow_cells(cells: Cells, bins: pd.Categorical, fitter: Fitter) -> tuple[np.ndarray, np.ndarray]:
+    """Each bin's probabilities, and each cell's regime.
+
+    A pseudotime cuts a loop into arcs, none of which cycles alone. So unless bins hold whole loops, as days would,
+    a bin has the shares of its cells that are in regions of each regime.
+    """
+    own = fitter.groups(cells, bins).probabilities
+    if np.mean(own.argmax(axis=1) == CYCLE) >= 0.2:
+        return own, np.append(own.argmax(axis=1), -1)[bins.codes]
+    regimes = of_regions(fitter.model(cells)).regimes
+    counts = np.zeros(own.shape)
+    np.add.at(counts, (bins.codes[cells.rows], regimes), 1)
+    return counts / counts.sum(axis=1, keepdims=True), cells.per_cell(regimes, -1)

@@ -1,0 +1,120 @@
+"""Which of the chain's loops and ends the evidence bears out, and why the others are withdrawn."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sctwa._cells.evidence import CLEAR, NOISE, ROTATION_ODDS, Finding, Judges
+from sctwa._cells.island import Island
+from sctwa._cells.loops import Loop, find_loops
+from sctwa._cells.refits import REFITS, Refit
+from sctwa._cells.sinks import Sink, find_sinks, supports
+from sctwa._morse.ends import FEWEST_AT_END, RAGGED, End
+from sctwa._regime.labels import CYCLE, POINT, UNDETERMINED
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """Its finding's `stability` is the chance that the claim would hold in other cells."""
+
+    regime: int
+    members: np.ndarray
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An island before its judges."""
+
+    island: Island
+    judges: Judges
+
+    @cached_property
+    def refits(self) -> list[Refit]:
+        rng = np.random.default_rng(0)  # claims stand or fall by these, and no verdict may depend on the user's seed
+        return [Refit.of(self.island, rng) for _ in range(REFITS)]
+
+    def weigh(self, probabilities: np.ndarray, members: np.ndarray, plane: np.ndarray | None = None) -> Finding:
+        island, cells = self.island, self.island.cells(self.island.padded(members))
+        view = island.view_in_basis(cells, plane)
+        return self.judges.weigh(probabilities, view, island.sample[cells], island.rows[cells])
+
+    def again(self, members: np.ndarray, plane: np.ndarray | None = None) -> np.ndarray:
+        island, cells = self.island, self.island.cells(self.island.padded(members))
+        return self.judges.again(island.cloud[cells], *island.plane(cells, plane))
+
+    def _judge(self, loop: Loop) -> Finding:
+        """It has a reason if it is withdrawn."""
+        finding = self.weigh(loop.alone.probabilities, loop.core, loop.plane)
+        if reason := loop.objection or finding.reason:
+            return replace(finding, reason=reason, stability=0.0)
+        closes = np.array([refit.has_route(loop.members) for refit in self.refits])
+        if (p_cycle := finding.probabilities[CYCLE]) * closes.mean() <= 1 / (
+            1 + (ROTATION_ODDS if finding.p_value <= CLEAR else 1)
+        ):
+            reason = (
+                f"the network gives a cycle {p_cycle:.2f}, and its route closes in {closes.mean():.0%} of the refits"
+            )
+        stability = np.mean(closes & (self.again(loop.core, loop.plane) == CYCLE))
+        return replace(finding, reason=reason, stability=float(stability))
+
+    def loops(self) -> tuple[list[tuple[Loop, Finding]], list[Withdrawn]]:
+        """Those that hold, which have no members in common, and those that do not."""
+        claims = [(loop, self._judge(loop)) for loop in find_loops(self.island, self.judges.classifier, self.refits)]
+        taken, held, withdrawn = np.zeros(len(self.island.links), bool), [], []
+        for loop, finding in sorted(claims, key=lambda claim: (bool(claim[1].reason), -claim[1].probabilities[CYCLE])):
+            if taken[loop.core].mean() < 0.5:
+                taken |= loop.core
+                if finding.reason:
+                    withdrawn.append(Withdrawn(CYCLE, loop.core, replace(finding, view=None)))
+                else:
+                    held.append((loop, finding))
+        # Where loops touch, a landmark goes to the nearest route.
+        distances = [np.where(loop.members, self.island.links.distances_from(loop.route), np.inf) for loop, _ in held]
+        nearest = np.argsort(np.reshape(distances, (len(held), len(taken))), axis=0)[:1]
+        held = [(replace(loop, members=loop.members & (nearest[0] == k)), own) for k, (loop, own) in enumerate(held)]
+        return held, withdrawn
+
+    def _objection(self, sink: Sink, votes: np.ndarray, support: float, *, is_only: bool) -> str:
+        own, end = self.island.mean(votes, sink.tip), sink.end
+        if own[UNDETERMINED] >= 0.5:
+            return NOISE
+        if end.is_pool and own[POINT] < 0.5:
+            return "cells slow down here, but the lineage goes on"
+        if is_only:  # the flow must end somewhere, though the place be in doubt
+            return ""
+        if self.island.count(sink.tip) < FEWEST_AT_END:
+            return "hardly any cells are sure to come here"
+        if end.depth < RAGGED and min(own[POINT], votes[end.col, POINT]) > 0.5:
+            return "it is only a dip within a larger resting population"
+        return f"only {support:.0%} of the refits have an end here" if support <= 0.5 else ""
+
+    def ends(
+        self, ends: list[End], looping: np.ndarray, votes: np.ndarray, tested: Finding
+    ) -> tuple[list[Sink], list[Withdrawn]]:
+        """`votes` are the network's probabilities at each landmark, and `tested` has the genes' word on the island.
+
+        Two ends that are really one share its basin and its support, so the shallower goes before the rest are judged.
+        """
+        island, withdrawn = self.island, list[Withdrawn]()
+        while sinks := find_sinks(island, ends, looping | lost(withdrawn, len(looping))):
+            shares, is_only = supports(island, sinks, self.refits, looping), len(sinks) == 1 and not looping.any()
+            reasons = [
+                self._objection(one, votes, share, is_only=is_only) for one, share in zip(sinks, shares, strict=True)
+            ]
+            if not (weak := [k for k, reason in enumerate(reasons) if reason]):
+                break
+            for k in [k for k in weak if reasons[k] == NOISE] or [min(weak, key=lambda k: sinks[k].end.depth)]:
+                own, ends = island.mean(votes, sinks[k].tip), [end for end in ends if end is not sinks[k].end]
+                finding = replace(
+                    tested, probabilities=own, view=None, reason=tested.reason or reasons[k], stability=shares[k]
+                )
+                withdrawn.append(Withdrawn(POINT, sinks[k].tip, finding))
+        return sinks, withdrawn
+
+
+def lost(withdrawn: list[Withdrawn], count: int) -> np.ndarray:
+    """The landmarks at which the flow ends in noise. What becomes of cells there is unknown."""
+    tips = [one.members for one in withdrawn if one.regime == POINT and one.finding.probabilities[UNDETERMINED] >= 0.5]
+    return np.any([np.zeros(count, bool), *tips], axis=0)

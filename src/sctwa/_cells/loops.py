@@ -1,0 +1,136 @@
+"""The loops of an island: each seen alone and amid its surroundings, parted where two touch, and with its fringe."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sctwa._cells.island import Island
+from sctwa._cells.refits import Refit
+from sctwa._cells.sightings import (
+    SIGHTED,
+    SURROUNDINGS,
+    TUBE,
+    Sighting,
+    balanced_view,
+    fit_plane,
+    offsets_from,
+    sight,
+    surroundings,
+)
+from sctwa._core.cloud import FEWEST_CELLS, radius_of
+from sctwa._fit.angles import angles_round
+from sctwa._morse.ends import FEWEST_AT_END
+from sctwa._morse.routes import closed_routes
+from sctwa._regime.classifier import Classifier, Reading
+from sctwa._regime.labels import CYCLE, POINT, UNDETERMINED
+
+WIDEST = 8  # times a loop's cells, in the view that tells a loop from an eddy of noise or the swirl of a sink
+PLAIN = 0.95  # a loop so clear by itself stands amid any flow; the network misreads two that turn against each other
+FILLED = 0.05  # of the number of a loop's cells, lying within half their median radius; an even disc has an eighth
+SECOND_LOOKS = 4  # refits; a route that half of all have is missed by these one time in 16
+
+
+@dataclass(frozen=True)
+class Loop(Sighting):
+    """A claim that the `members` cycle."""
+
+    members: np.ndarray
+    alone: Reading  # of the core
+    objection: str
+
+    @property
+    def is_seen(self) -> bool:
+        return self.alone.regime == CYCLE and not self.objection
+
+    def angles(self, island: Island, cells: np.ndarray) -> np.ndarray:
+        return angles_round(island.positions[self.route] @ self.plane, island.cloud.positions[cells] @ self.plane)
+
+
+def _with_fringe(island: Island, sighting: Sighting) -> np.ndarray:
+    """The network is unsure of a pool in which cells idle between rounds, and of a fringe that leads nowhere else."""
+    core = sighting.core
+    beside = island.links.distances_from(core) < TUBE * radius_of(island.positions[core])
+    beside &= core | ~sighting.settled
+    members = island.links.joined_to(core, core | (beside & island.field.is_resting))
+    pieces = island.links.pieces(members)
+    leads_on = np.bincount(pieces, island.landmarks.counts * ~beside) >= FEWEST_AT_END
+    return members | ~leads_on[pieces]
+
+
+def _judge(island: Island, classifier: Classifier, sighting: Sighting) -> Loop:
+    route, plane, core = sighting.route, sighting.plane, sighting.core
+    [alone], objection = classifier.read([island.view(island.cells(core), plane)]), ""
+    if island.count(wide := surroundings(island, core, (WIDEST,))[0]) > SURROUNDINGS[0] * island.count(core):
+        amid = island.mean(classifier.read([balanced_view(island, route, plane, wide)])[0].at(island.positions), core)
+        radii = np.abs(offsets_from(island, route, plane))
+        within = wide & (radii < np.median(radii[core]) / 2)
+        if amid[POINT] > 0.5 and island.count(within) > FILLED * island.count(core):
+            objection = "it is only the swirl in the middle of a resting population"
+        elif amid[CYCLE] < SIGHTED and (amid[UNDETERMINED] > SIGHTED or alone.probabilities[CYCLE] < PLAIN):
+            objection = "among the cells round it, it is no more than an eddy"
+    return Loop(route, plane, core, sighting.settled, _with_fringe(island, sighting), alone, objection)
+
+
+def _overlap(island: Island, plane: np.ndarray, route: np.ndarray, other: np.ndarray) -> bool:
+    """Whether either route winds round a part of what the other encloses. Then they are orbits of one loop."""
+    for outer, inner in ((route, other), (other, route)):
+        offsets = offsets_from(island, inner, plane)
+        corners = offsets[outer, None] - offsets[inner] / 2
+        if np.any(np.abs(np.angle(np.roll(corners, -1, axis=0) * corners.conj()).sum(axis=0)) > np.pi):
+            return True
+    return False
+
+
+def _parted(island: Island, classifier: Classifier, loop: Loop) -> list[Loop]:
+    """Loops that touch grow into one. It is parted if it has two routes side by side, and both sides cycle."""
+    if not loop.is_seen:
+        return [loop]
+    far = island.links.distances_from(loop.route) > radius_of(island.positions[loop.route])
+    found = [loop.route, *closed_routes(island.chain, loop.core), *closed_routes(island.chain, loop.core & far)]
+    found.sort(key=len, reverse=True)
+    middles = np.array([island.positions[route].mean(axis=0) for route in found])
+    radii = np.array([radius_of(island.positions[route]) for route in found])
+    apart = (
+        (found[i], found[j]) for i, j in np.argwhere(np.triu(cdist(middles, middles) > np.maximum.outer(radii, radii)))
+    )
+    if (pair := next((two for two in apart if not _overlap(island, loop.plane, *two)), None)) is None:
+        return [loop]
+    nearer = np.subtract(*map(island.links.distances_from, pair)) / island.links.reach
+    sides, cores = [], (loop.core & (nearer < 1), loop.core & (nearer > -1))  # both keep where they touch
+    for route, core in zip(pair, cores, strict=True):
+        if not FEWEST_CELLS <= island.count(core) < island.count(loop.core):
+            return [loop]
+        plane = fit_plane(island, route, core, np.eye(island.cloud.dimensions))
+        sides.append(_judge(island, classifier, Sighting(route, plane, core, loop.settled)))
+        if not sides[-1].is_seen:
+            return [loop]
+    return [part for side in sides for part in _parted(island, classifier, side)]
+
+
+def _routes(island: Island, refits: list[Refit], untried: np.ndarray) -> Iterator[np.ndarray]:
+    """The chain's, and then the best of some refits, in case a few links broke the chain's by chance."""
+    yield from closed_routes(island.chain, untried)
+    for refit in refits[:SECOND_LOOKS]:
+        yield from (refit.kept[route] for route in islice(closed_routes(refit.chain, untried[refit.kept]), 1))
+
+
+def find_loops(island: Island, classifier: Classifier, refits: list[Refit]) -> list[Loop]:
+    """They may have members in common."""
+    untried, loops = np.ones(len(island.links), bool), list[Loop]()
+    for route in _routes(island, refits, untried):
+        if untried[route].mean() < 0.5 or (sighting := sight(island, classifier, route)) is None:
+            continue
+        for loop in _parted(island, classifier, _judge(island, classifier, sighting)):
+            untried &= ~(loop.core & loop.is_seen)
+            for k, other in enumerate(loops):
+                touch = loop.is_seen and other.is_seen and (other.members & loop.members).any()
+                if touch and _overlap(island, other.plane, other.route, loop.route):
+                    larger = max(loop, other, key=lambda one: island.count(one.core))
+                    loops[k] = replace(larger, members=loop.members | other.members)
+                    break
+            else:
+                loops.append(loop)
+    return loops

@@ -1,0 +1,47 @@
+"""An island fitted again, to a part of its cells and with other choices, to see which findings recur."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from sctwa._cells.island import Island
+from sctwa._core.neighbours import nearest, neighbours
+from sctwa._fit.field import Field
+from sctwa._morse.chain import LINKS, Chain
+from sctwa._morse.ends import End, find_ends
+from sctwa._morse.routes import closed_routes
+
+REFITS = 10  # they take about as long as all the rest
+KEPT = 0.7  # of the landmarks. Neighbours share their noise, so whole landmarks are left out, and not single cells
+WOBBLE = 0.2  # the spread of the log of each choice: an axis's weight, the smoothing, the links and settling
+
+
+@dataclass(frozen=True)
+class Refit:
+    kept: np.ndarray
+    like: np.ndarray  # for each of the island's landmarks, the nearest that is kept
+    field: Field
+    chain: Chain
+    counts: np.ndarray
+    _ends: dict[bytes, list[End]]
+
+    @classmethod
+    def of(cls, island: Island, rng: Generator) -> "Refit":
+        count = len(island.links)
+        kept = np.sort(rng.choice(count, int(np.ceil(KEPT * count)), replace=False))
+        smoothing, links, settling, *stretch = np.exp(WOBBLE * rng.standard_normal(3 + island.cloud.dimensions))
+        size, links = round(smoothing * island.field.size), round(links * LINKS) + 1
+        landmarks = island.landmarks[kept]
+        around = neighbours(landmarks.cloud.positions * stretch, max(size, links))[1]
+        field = Field.fit(landmarks, around, (size,))
+        chain = Chain.of(field, around[:, :links], settling)
+        return cls(kept, nearest(field.positions, island.positions), field, chain, landmarks.counts, {})
+
+    def has_route(self, members: np.ndarray) -> bool:
+        return next(closed_routes(self.chain, members[self.kept]), None) is not None
+
+    def ends(self, looping: np.ndarray) -> list[End]:
+        if (key := looping.tobytes()) not in self._ends:
+            self._ends[key] = find_ends(self.chain, self.counts, looping[self.kept])
+        return self._ends[key]

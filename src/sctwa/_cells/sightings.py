@@ -1,0 +1,93 @@
+"""From a closed route of the chain to the cells that the network sees going round it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sctwa._cells.island import Island
+from sctwa._core.cloud import FEWEST_CELLS, radius_of, split_by
+from sctwa._fit.angles import angles_round, plane_of
+from sctwa._morse.ends import FEWEST_AT_END
+from sctwa._regime.classifier import Classifier
+from sctwa._regime.labels import CYCLE, POINT, REGIMES
+from sctwa._regime.view import GLANCE, View
+
+# Views of a loop's surroundings, by how many times its cells they hold. The limit on their width, in radii of the
+# loop, is the root of that less 0.8, so that sparse surroundings do not shrink the loop to a few pixels.
+SURROUNDINGS = (1.3, 2, 4)
+TUBE = 0.5  # of a route's radius: cells so near it are the first guess at the loop, and may idle on it
+SIGHTED = 0.3  # the probability from which a loop is followed up, and is reported if it is then withdrawn
+MOST_ROUNDS = 8  # of growth, each of which can double the cells
+
+
+@dataclass(frozen=True)
+class Sighting:
+    route: np.ndarray  # the landmarks of the chain's route, in order
+    plane: np.ndarray
+    core: np.ndarray  # the landmarks that the network sees cycling
+    settled: np.ndarray  # and those round them that it sees at rest
+
+
+def fit_plane(island: Island, route: np.ndarray, members: np.ndarray, last: np.ndarray) -> np.ndarray:
+    own = island.cloud[island.cells(members, GLANCE)]
+    return plane_of(own, angles_round(island.positions[route] @ last, own.positions @ last))
+
+
+def offsets_from(island: Island, route: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    """Of each landmark from the middle of a route, as complex numbers in its plane."""
+    return (island.positions - island.positions[route].mean(axis=0)) @ plane @ [1, 1j]
+
+
+def balanced_view(island: Island, route: np.ndarray, plane: np.ndarray, landmarks: np.ndarray) -> View:
+    """No side of the route shows over twice the cells of a typical one, or a crowd beside a loop would hide it."""
+    cells = island.cells(landmarks, None)
+    octants = (np.angle(offsets_from(island, route, plane)) * (4 / np.pi) + 4).astype(int) % 8
+    sides = split_by(octants[island.homes[cells]], cells)
+    most = 2 * max(int(np.median([len(side) for side in sides])), FEWEST_AT_END)
+    return island.view(np.sort(np.concatenate([side[:most] for side in sides]))[:GLANCE], plane)
+
+
+def _turning(island: Island, route: np.ndarray, plane: np.ndarray, new: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """Which `new` landmarks go round with a loop. A stream may merely project onto it, and turn a little there.
+
+    So those that are not `near` count only if they lie all round its axis, as cells do that mature while they cycle.
+    """
+    angles, far = np.angle(offsets_from(island, route, plane)), new & ~near
+    turning = np.sin(np.angle(island.field.velocities @ plane @ [1, 1j]) - angles)
+    surround = far.any() and abs(np.exp(1j * angles[far]).mean()) < 0.5 < turning[far].mean()
+    return surround | (near & (turning > 0.5))
+
+
+def surroundings(island: Island, members: np.ndarray, growths: tuple[float, ...]) -> list[np.ndarray]:
+    distances, radius = island.links.distances_from(members), radius_of(island.positions[members])
+    return [
+        members
+        | (island.nearest(distances, growth * island.count(members)) & (distances < (growth**0.5 - 0.8) * radius))
+        for growth in growths
+    ]
+
+
+def sight(island: Island, classifier: Classifier, route: np.ndarray) -> Sighting | None:
+    """Take in the cells that the network sees cycling amid their surroundings, until there are no more."""
+    distances, plane = island.links.distances_from(route), np.eye(island.cloud.dimensions)
+    core = island.padded(distances <= TUBE * (radius := radius_of(island.positions[route])))
+    for _ in range(MOST_ROUNDS):
+        plane, balls = fit_plane(island, route, core, plane), surroundings(island, core, SURROUNDINGS)
+        readings = classifier.read([balanced_view(island, route, plane, ball) for ball in balls], thorough=False)
+        shown = np.repeat(np.add(balls, 1e-9)[..., None], len(REGIMES), axis=2)
+        beliefs = np.average([reading.at(island.positions) for reading in readings], 0, shown)
+        # Given that there is a loop, a cell is on it if it has half the probability of the surest cells.
+        surest = np.quantile(beliefs[core, CYCLE], 0.75)
+        grown = balls[1] & (beliefs[:, CYCLE] > surest / 2)
+        if surest < SIGHTED or grown[route].mean() < 0.5:
+            return None
+        if island.cloud.dimensions > 2:
+            near = distances < radius + radius_of(island.positions[core])
+            grown &= core | (distances < radius) | _turning(island, route, plane, grown & ~core, near)
+        grown[route] |= beliefs[route, POINT] < 0.5
+        before, core = island.count(core), island.links.joined_to(route, grown)
+        if island.count(core) < FEWEST_CELLS:
+            return None
+        if island.count(core) < 1.05 * before:
+            break
+    return Sighting(route, plane, core, beliefs[:, POINT] > 0.5)

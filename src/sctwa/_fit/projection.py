@@ -1,0 +1,37 @@
+"""States and their velocities, drawn in an embedding of the same cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sctwa._core.neighbours import neighbours
+from sctwa._fit.genes import AROUND
+
+RIDGE = 0.1  # of a neighbourhood's variance: what points where there are no cells is not drawn
+MOST_ARROWS = 5000  # more would not change a stream plot
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Each cell's state, and its place in the embedding."""
+
+    states: np.ndarray
+    places: np.ndarray
+
+    def locate(self, states: np.ndarray) -> np.ndarray:
+        """The median place of the cells that are most like each state. NaN stays NaN."""
+        flat = states.reshape(-1, states.shape[-1])
+        known, places = np.isfinite(flat).all(axis=1), np.full((len(flat), self.places.shape[1]), np.nan)
+        for row in np.flatnonzero(known):
+            closest = np.argsort(cdist(flat[[row]], self.states)[0])[: AROUND // 3]
+            places[row] = np.median(self.places[closest], axis=0)
+        return places.reshape(*states.shape[:-1], self.places.shape[1])
+
+    def arrows(self, velocities: np.ndarray) -> np.ndarray:
+        """Through a regression of place on state round each cell."""
+        around = neighbours(self.states, AROUND)[1]
+        steps, moves = (part[around] - part[around].mean(axis=1, keepdims=True) for part in (self.states, self.places))
+        gram = steps @ steps.swapaxes(1, 2)
+        gram += (RIDGE * np.trace(gram, axis1=1, axis2=2) + 1e-300)[:, None, None] * np.eye(around.shape[1])
+        return (moves.swapaxes(1, 2) @ np.linalg.solve(gram, steps @ velocities[..., None]))[..., 0]

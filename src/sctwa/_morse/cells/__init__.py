@@ -1,1 +1,0 @@
-"""The Morse graph of the field that is fitted to cells."""
