@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import cells, groups, ring, verdict
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.stats import ortho_group
 
@@ -34,6 +34,7 @@ def test_orientation_units_and_order(seed, log_length, log_time, groupby, dimens
 def test_a_group_is_judged_alike_under_any_linear_map(seed):
     positions, velocities, _ = ring(60, seed, arc=5.3, noise=0.6)
     matrix = np.random.default_rng(seed).standard_normal((2, 2)) * (100, 1)
+    assume(np.linalg.cond(matrix) < 1e4)  # beyond that, the cells are taken to lie on a line
     assert verdict(positions @ matrix, velocities @ matrix)["p_cycle"] == pytest.approx(
         verdict(positions, velocities)["p_cycle"], abs=0.02
     )

@@ -7,11 +7,16 @@ import numpy as np
 
 from sctwa._cells.evidence import CLEAR, NOISE, ROTATION_ODDS, Finding, Judges
 from sctwa._cells.island import Island
-from sctwa._cells.loops import Loop, find_loops
+from sctwa._cells.loops import PLAIN, Loop, find_loops
 from sctwa._cells.refits import REFITS, Refit
 from sctwa._cells.sinks import Sink, find_sinks, supports
 from sctwa._morse.ends import FEWEST_AT_END, RAGGED, End
+from sctwa._morse.routes import CARRIED
 from sctwa._regime.labels import CYCLE, POINT, UNDETERMINED
+
+# In many dimensions some route through a branching lineage closes by chance, with a mean alignment of up to this.
+# A loop there must do better, unless the genes back it or the network is sure of it.
+UNBACKED = 0.47
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,11 @@ class Trial:
         finding = self.weigh(loop.alone.probabilities, loop.core, loop.plane)
         if reason := loop.objection or finding.reason:
             return replace(finding, reason=reason, stability=0.0)
-        closes = np.array([refit.has_route(loop.members) for refit in self.refits])
-        if (p_cycle := finding.probabilities[CYCLE]) * closes.mean() <= 1 / (
-            1 + (ROTATION_ODDS if finding.p_value <= CLEAR else 1)
-        ):
+        is_backed = finding.p_value <= CLEAR
+        is_plain = self.island.cloud.dimensions == 2 or finding.probabilities[CYCLE] > PLAIN
+        carried = CARRIED if is_backed or is_plain else UNBACKED
+        closes = np.array([refit.has_route(loop.members, carried) for refit in self.refits])
+        if (p_cycle := finding.probabilities[CYCLE]) * closes.mean() <= 1 / (1 + (ROTATION_ODDS if is_backed else 1)):
             reason = (
                 f"the network gives a cycle {p_cycle:.2f}, and its route closes in {closes.mean():.0%} of the refits"
             )

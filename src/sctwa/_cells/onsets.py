@@ -8,6 +8,7 @@ from sctwa._boundary.samples.changes import Change, find_changes
 from sctwa._regime.labels import CYCLE
 
 FEWEST_IN_BIN = 60  # cells; with fewer, a loop's chance gaps read as a horseshoe
+MINGLING = 5  # cells that share a landmark, and so a regime
 
 
 def changes_of_cycling(values: np.ndarray, probabilities: np.ndarray, rng: np.random.Generator) -> list[Change]:
@@ -29,5 +30,6 @@ def sharpened(change: Change, values: np.ndarray, cycling: np.ndarray) -> Change
     if len(levels) < FEWEST_IN_BIN:
         return change
     agreeing = np.cumsum(np.bincount(level, np.where(cycling[inside] == (change.before == CYCLE), 1, -1)))
-    best = agreeing[:-1].argmax()
-    return replace(change, point=levels[best : best + 2].mean(keepdims=True))
+    # Many cuts do nearly as well where the two kinds mingle, and their mean is steadier than the best.
+    cuts, weights = (levels[1:] + levels[:-1]) / 2, np.exp((agreeing[:-1] - agreeing.max()) / MINGLING) + 1e-300
+    return replace(change, point=np.average(cuts, weights=weights, keepdims=True))

@@ -38,8 +38,8 @@ class Refit:
         chain = Chain.of(field, around[:, :links], settling)
         return cls(kept, nearest(field.positions, island.positions), field, chain, landmarks.counts, {})
 
-    def has_route(self, members: np.ndarray) -> bool:
-        return next(closed_routes(self.chain, members[self.kept]), None) is not None
+    def has_route(self, members: np.ndarray, carried: float) -> bool:
+        return next(closed_routes(self.chain, members[self.kept], carried), None) is not None
 
     def ends(self, looping: np.ndarray) -> list[End]:
         if (key := looping.tobytes()) not in self._ends:

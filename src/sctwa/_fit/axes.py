@@ -28,6 +28,12 @@ def principal_axes(positions: np.ndarray) -> np.ndarray:
     return np.linalg.eigh(offsets.T @ offsets)[1][:, ::-1]
 
 
+def is_planar(positions: np.ndarray) -> bool:
+    """Whether they lie in one plane, as with a constant third axis."""
+    variances = np.linalg.eigvalsh(np.cov(positions.T))
+    return len(variances) == 2 or bool(variances[-3] <= 1e-12 * variances[-2])
+
+
 def _predictable(cloud: Cloud, metric: np.ndarray) -> np.ndarray:
     """Axes, each scaled by how well a cell's place predicts its arrow along it. At least two.
 
@@ -51,7 +57,9 @@ def find_axes(cloud: Cloud) -> np.ndarray:
     """A matrix (dimensions, 2 or more) that takes positions and velocities to the island's own axes."""
     cloud = _tamed(cloud[:MOST_CELLS])
     matrix = principal_axes(cloud.positions)[:, : max(3, len(cloud) // CELLS_PER_DIMENSION)]
-    if cloud.dimensions > 2:
+    if is_planar(cloud.positions):
+        matrix = matrix[:, :2]
+    else:
         # Noisy axes blur the first neighbours, so they are sought again without those.
         own, metric = cloud @ matrix, np.eye(matrix.shape[1])
         for _ in range(2):

@@ -8,6 +8,7 @@ from scipy.linalg import eigh
 from sctwa._core.cloud import Cloud, lengths, radius_of
 from sctwa._core.neighbours import nearest
 from sctwa._fit.angles import FLAT, nearest_angles, plane_of, polar_angles
+from sctwa._fit.axes import is_planar
 from sctwa._fit.harmonics import COARSEST, EVEN, FINEST, TURN, curve, slopes_of, steps_at
 from sctwa._fit.paces import thick_paces, thin_paces
 
@@ -68,11 +69,11 @@ class Route:
             angles = nearest_angles(marks, seen.positions)
         else:
             # In a plane a cell's angle is polar. There arrows are made from places, and add nothing to them.
-            is_planar, angles = cloud.dimensions == 2, polar_angles(own @ plane)
-            seen = own @ (span := plane if is_planar else _span(misses, rough, BY_CHANCE / len(own)))
-            lead = 0.0 if is_planar else seen.radius / (radius_of(seen.velocities) or np.inf)
-            for _ in range(1 if is_planar else ROUNDS):
-                marks = curve(angles, _joint(seen, lead), range(1, 2) if is_planar else range(2, 3))
+            is_flat, angles = is_planar(cloud.positions), polar_angles(own @ plane)
+            seen = own @ (span := plane if is_flat else _span(misses, rough, BY_CHANCE / len(own)))
+            lead = 0.0 if is_flat else seen.radius / (radius_of(seen.velocities) or np.inf)
+            for _ in range(1 if is_flat else ROUNDS):
+                marks = curve(angles, _joint(seen, lead), range(1, 2) if is_flat else range(2, 3))
                 angles = nearest_angles(marks, _joint(seen, lead))
             states = curve(angles, cloud.positions, range(1, COARSEST))
         paces = (thin_paces if is_thin else thick_paces)(seen, states @ axes @ span, angles)

@@ -12,8 +12,8 @@ from sctwa._morse.chain import Chain, Links
 FORWARD = 0.2  # the least alignment of a route's steps: steps straight across the flow would close any circle
 AHEAD = 0.5  # the alignment, at both its ends, of a leap across a gap: a chord of a third of a circle
 LONGEST_LEAP = 0.3  # of a route's length in all. The network tells a chance gap from a horseshoe's, but none is longer
-# Real loops have a mean alignment of 0.45 or more, and run backwards for 0.06 of the way or less. Branches that part
-# and rejoin have 0.3 or less, and 0.16 or more.
+# A route's least mean alignment, and the most of it that may run backwards. Branches that part and rejoin usually have
+# 0.3 or less, and 0.16 or more.
 CARRIED, BACKWARD = 0.37, 0.1
 RELUCTANCE = 100  # times a link's cost, so that no route leaps where it could walk
 MOST_ROUTES = 12  # that are tried on one island
@@ -40,7 +40,7 @@ def _leaps(chain: Chain) -> list[np.ndarray]:
     return [part[leaps[-1] > AHEAD] for part in leaps]
 
 
-def closed_routes(chain: Chain, among: np.ndarray) -> Iterator[np.ndarray]:
+def closed_routes(chain: Chain, among: np.ndarray, carried: float = CARRIED) -> Iterator[np.ndarray]:
     """The easiest way round from each of those landmarks `among` these where the flow circulates most.
 
     A step counts as forward if the flow or its circulating part runs along it. So a loop is found though cells
@@ -75,5 +75,5 @@ def closed_routes(chain: Chain, among: np.ndarray) -> Iterator[np.ndarray]:
             used = np.searchsorted(pairs, route * count + np.roll(route, -1))
             shares = spans[used] / spans[used].sum()
             ahead, behind = (np.maximum(sign * alignment[used], 0) @ shares for sign in (1, -1))
-            if ahead - behind > CARRIED and behind < BACKWARD * ahead and shares @ is_leap[used] < LONGEST_LEAP:
+            if ahead - behind > carried and behind < BACKWARD * ahead and shares @ is_leap[used] < LONGEST_LEAP:
                 yield route
