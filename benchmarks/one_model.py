@@ -21,7 +21,7 @@ from unseen_populations import unseen_populations
 
 import sctwa
 
-SEEDS = range(500, 520)
+SEEDS = range(700, 720)
 NAMED_BY = {"pancreas": "clusters", "dentate_gyrus": "clusters", "hspc_embedded": "cell_types"}
 
 

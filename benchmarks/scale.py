@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from measuring import DATA, best_on_new_cells, best_time, in_new_process, report, run_parts
 
 import sctwa
@@ -60,6 +61,19 @@ def growth():
             )
 
 
+def dimensions():
+    with tempfile.TemporaryDirectory() as folder:
+        small, rng = _saved_cells(folder, 3000)[1], np.random.default_rng(0)
+        adata, plane = sctwa.datasets.cycling_progenitors(1_000_000), np.linalg.qr(rng.standard_normal((30, 2)))[0].T
+        for key, values in adata.obsm.items():
+            adata.obsm[key] = np.float32(values @ plane + 0.1 * rng.standard_normal((len(values), 30)))
+        adata.write(path := f"{folder}/wide.h5ad")
+        for tool in list(TOOLS)[:3]:
+            setup = SETUP.format(small=small, path=path, tool=tool, arguments="adata", plot="")
+            run = in_new_process(setup, f"sctwa.tl.{tool}(adata)")
+            report(f"{tool}, a million cells in 30 dimensions", seconds=run.seconds, peak_mb=run.peak)
+
+
 def imports():
     def whole(program):
         return best_time(lambda: subprocess.run([sys.executable, "-c", program], check=True), 5)
@@ -86,4 +100,4 @@ def dynamo():
 
 
 if __name__ == "__main__":
-    run_parts(growth, imports, dynamo)
+    run_parts(growth, dimensions, imports, dynamo)
