@@ -127,7 +127,7 @@ def find_loops(island: Island, classifier: Classifier, refits: list[Refit]) -> l
             untried &= ~(loop.core & loop.is_seen)
             for k, other in enumerate(loops):
                 touch = loop.is_seen and other.is_seen and (other.members & loop.members).any()
-                if touch and _overlap(island, other.plane, other.route, loop.route):
+                if touch and any(_overlap(island, one.plane, other.route, loop.route) for one in (loop, other)):
                     larger = max(loop, other, key=lambda one: island.count(one.core))
                     loops[k] = replace(larger, members=loop.members | other.members)
                     break
