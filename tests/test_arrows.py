@@ -74,6 +74,12 @@ def test_arrows_of_other_coordinates_are_embedded_anew(adata, embedded, move, re
     np.testing.assert_array_equal(adata.obsm["velocity_umap"], embedded.obsm["velocity_umap"])
 
 
+def test_stale_arrows_are_named_though_the_genes_are_analysed(adata):
+    adata.obsm["X_umap"] *= -1
+    with pytest.warns(UserWarning, match=r"obsm\['velocity_umap'\] is stale.*rests on layers\['velocity'\] alone"):
+        assert cells_of(adata, basis=None).basis == "genes"
+
+
 def test_sound_arrows_are_used_as_they_are(adata):
     adata.obsm["X_umap"] = 7 * adata.obsm["X_umap"] + 100
     for rows in (np.arange(400), np.arange(400)[::-4], np.flatnonzero(adata.obsm["X_umap"][:, 0] > 102)):

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from anndata import AnnData
 
-from sctwa._anndata.bases import arrow_key, coordinates, finite_rows
+from sctwa._anndata.bases import arrow_key, coordinates, finite_rows, position_key
 from sctwa._anndata.embedding import FEWEST_GENES, embed
 from sctwa._anndata.gene_layers import GeneLayers, multivelo_sign
 from sctwa._anndata.stale_arrows import disagree_with_genes, listed_by_scvelo
@@ -71,3 +71,16 @@ def read_arrows(
     message = f"Embedding layers[{genes.vkey!r}] anew, because obsm[{key!r}] {fault}.{override}"
     warnings.warn(message, UnusedArrowsWarning, stacklevel=4)
     return embed(genes, positions), None
+
+
+def warn_of_stale_umap(genes: GeneLayers, vkey: str) -> None:
+    """The genes are analysed without these arrows, but the user's stream plots would contradict the result."""
+    adata = genes.adata
+    where, key = position_key(adata, "umap"), arrow_key(adata, "umap", vkey)
+    if where is None or key is None or key.startswith("velo_s_norm_"):
+        return
+    positions, arrows = coordinates(adata, where), coordinates(adata, key)
+    name, own_basis = key[: -len("_umap")], key[-len("umap") :]
+    if fault := _misfit(where, positions, arrows) or _staleness(genes, name, own_basis, where, positions, arrows):
+        message = f"obsm[{key!r}] {fault}. This result rests on layers[{genes.vkey!r}] alone, but stream plots do not."
+        warnings.warn(message, UnusedArrowsWarning, stacklevel=4)

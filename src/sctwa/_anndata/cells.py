@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from sctwa._anndata.arrows import read_arrows
+from sctwa._anndata.arrows import read_arrows, warn_of_stale_umap
 from sctwa._anndata.bases import choose_basis, coordinates, finite_rows, idle_axes, position_key
 from sctwa._anndata.containers import Container, Mask
 from sctwa._anndata.embedding import FEWEST_GENES
@@ -116,6 +116,7 @@ def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mas
     wants_genes = basis is None or (basis == GENES and position_key(adata, GENES) is None)
     if not wants_genes or vkey in adata.obsm or len(genes.fitted) < FEWEST_GENES or chosen.sum() < FEWEST_GENES:
         return _embedded(adata, choose_basis(adata, basis, vkey), vkey, chosen, genes)
+    warn_of_stale_umap(genes, vkey)
     cloud = gene_states(genes, np.flatnonzero(chosen))
     finite = finite_rows(cloud.positions) & finite_rows(cloud.velocities)
     return Cells(GENES, cloud, chosen, finite, genes, np.zeros(cloud.dimensions, bool))
