@@ -4,6 +4,7 @@ from . import pl as pl
 from . import systems as systems
 from . import tl as tl
 from . import train as train
+from ._anndata.reading import read as read
 from .systems import System as System
 
 __version__: str

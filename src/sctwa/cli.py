@@ -27,6 +27,7 @@ def _demo() -> None:
 def _analyze(
     source: Path, output: Path, plot: Path | None, tools: list[str], key_added: str | None, **options: Any
 ) -> None:
+    from sctwa._anndata.reading import kb, stored
     from sctwa._report.figures import free_name
     from sctwa._report.saving import SourceFile
     from sctwa._report.summary import Summary
@@ -37,9 +38,11 @@ def _analyze(
     if key_added and len(tools) > 1:
         raise ValueError("--key-added names the result of one tool. Leave it out, or run the tools one by one.")
     picture = plot or free_name(output.stem)
-    suffix = ".h5mu" if source.suffix == ".h5mu" else ".h5ad"
+    suffix = ".h5mu" if stored.is_mudata(source) else ".h5ad"
     if output.suffix != suffix:
         raise ValueError(f"The output for {source.name} must end in {suffix}, as in -o {output.stem}{suffix}.")
+    if source.suffix != ".h5ad" and output.exists() and kb.is_own_file(output.resolve()):
+        raise ValueError(f"{output} is part of kb's output, and would be lost. Write to another file.")
     if picture.suffix not in (".png", ".pdf", ".svg"):
         raise ValueError(f"The plot must end in .png, .pdf or .svg, as in --plot {picture.stem}.png.")
     check_writable(output)
@@ -62,9 +65,14 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, title="commands")
     commands.add_parser("demo", help="analyse simulated cells and save sctwa_demo.png").set_defaults(run=_demo)
 
-    analyze = commands.add_parser("analyze", help="run tools on a file, and draw one figure")
+    analyze = commands.add_parser("analyze", help="run tools on a file or folder, and draw one figure")
     analyze.set_defaults(run=_analyze)
-    analyze.add_argument("source", metavar="IN", type=Path, help="an .h5ad, .zarr or .h5mu with velocities")
+    analyze.add_argument(
+        "source",
+        metavar="IN",
+        type=Path,
+        help="an .h5ad, .h5mu, .zarr or .loom, or a folder of kb, STARsolo or alevin-fry",
+    )
     analyze.add_argument("-o", "--output", metavar="OUT", type=Path, required=True, help="the .h5ad or .h5mu to write")
     analyze.add_argument(
         "--plot", type=Path, help="the picture to write (default: OUT's name with .png, in this folder)"
@@ -77,6 +85,8 @@ def _parser() -> argparse.ArgumentParser:
         "--basis", help="an embedding whose arrows to analyse (default: the gene-level velocities, or else umap)"
     )
     analyze.add_argument("--vkey", default="velocity", help="the name of the velocities (default: %(default)s)")
+    analyze.add_argument("--batch-key", help="an obs column of batches; velocities are first estimated from the counts")
+    analyze.add_argument("--use-rep", help="an obsm key of cell states; velocities are first estimated from the counts")
     analyze.add_argument("--mod", help="the modality of an .h5mu")
     analyze.add_argument("--mask-obs", help="a Boolean obs column that selects cells")
     analyze.add_argument("--key-added", help="the name of one tool's result (default: the tool's own)")

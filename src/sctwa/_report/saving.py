@@ -14,10 +14,12 @@ import pandas as pd
 from anndata.io import read_elem, write_elem
 
 from sctwa._anndata.containers import Data
+from sctwa._anndata.reading import read
+from sctwa._anndata.reading.stored import ANNOTATIONS
 from sctwa._core.files import replacing
 from sctwa._report.hdf5 import edit_hdf5
-from sctwa._report.reading import ANNOTATIONS, read_data
 
+COPIED = (".h5ad", ".h5mu")
 LARGE = ("layers", "obsp", "varp")
 Marks = dict[str, Any]
 
@@ -90,13 +92,13 @@ class SourceFile:
     """The `data` of a file. `save` writes that file again, with whatever has changed in `data` since it was read."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.data = path, read_data(path)
+        self.path, self.data = path, read(path)
         self._version = _version(path)
         self._marks = {place: _marks(place, slot) for place, slot in _slots(self.data)}
 
     def _can_be_copied(self) -> bool:
-        """A zarr store cannot, nor a file from before anndata 0.7, whose tables are single arrays."""
-        if self.path.suffix == ".zarr":
+        """Other formats cannot, nor a file from before anndata 0.7, whose tables are single arrays."""
+        if self.path.suffix not in COPIED:
             return False
         with h5py.File(self.path) as file:
             return isinstance(file["obs"], h5py.Group)
@@ -106,11 +108,13 @@ class SourceFile:
             _update(file, place, slot, self._marks[place])
 
     def save(self, output: Path) -> None:
-        if _version(self.path) != self._version:
+        if self.path.suffix in COPIED and _version(self.path) != self._version:
             raise ValueError(f"{self.path} changed during the analysis, so nothing was saved. Run the command again.")
         with replacing(output) as scratch, anndata.settings.override(allow_write_nullable_strings=True):
             if self._can_be_copied():
                 shutil.copyfile(self.path, scratch)
                 edit_hdf5(scratch, self._add_changes)
-            else:
+            elif isinstance(self.data, anndata.AnnData):
                 edit_hdf5(scratch, lambda file: write_elem(file, "/", self.data))
+            else:
+                self.data.write(scratch)

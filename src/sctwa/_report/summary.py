@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+import sctwa
 from sctwa import pl, tl
 from sctwa._anndata.containers import Container, Data
 from sctwa._report.figures import save_figure
@@ -51,9 +52,15 @@ class Summary:
     mod: str | None = None
     mask_obs: str | None = None
     device: str = "auto"
+    batch_key: str | None = None
+    use_rep: str | None = None
 
     def run(self) -> None:
         """Cells without a landscape do not stop the other tools."""
+        if self.batch_key is not None or self.use_rep is not None:
+            sctwa.pp.velocity(  # type: ignore[attr-defined, unused-ignore]
+                self.data, batch_key=self.batch_key, use_rep=self.use_rep, mod=self.mod, mask_obs=self.mask_obs
+            )
         for tool, key in list(self.keys.items()):
             shared = {name: getattr(self, name) for name in ("basis", "vkey", "mod", "mask_obs", "weights", "device")}
             if tool == "regime":

@@ -1,4 +1,4 @@
-"""Reading the user's file, with one line of advice if that fails."""
+"""An AnnData or a MuData as it was stored, with one line of advice if that fails."""
 
 import warnings
 from pathlib import Path
@@ -44,15 +44,21 @@ def _read_hdf5(path: Path) -> Data:
     return anndata.read_h5ad(path)  # from before anndata 0.8
 
 
-def read_data(path: Path) -> Data:
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file {path}.")
-    readers = {".h5ad": _read_hdf5, ".zarr": anndata.read_zarr, ".h5mu": _read_hdf5}
-    if path.suffix not in readers:
-        raise ValueError(f"Cannot read {path}. Give a file that ends in one of {list(readers)}.")
+def is_mudata(path: Path) -> bool:
+    return path.suffix == ".h5mu" or (path.suffix == ".zarr" and (path / "mod").is_dir())
+
+
+def _read_zarr(path: Path) -> Data:
+    return mudata.read_zarr(path) if is_mudata(path) else anndata.read_zarr(path)
+
+
+READERS = {".h5ad": _read_hdf5, ".h5mu": _read_hdf5, ".zarr": _read_zarr}
+
+
+def read(path: Path) -> Data:
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            return readers[path.suffix](path)
+            return READERS[path.suffix](path)
     except (MisnamedError, MemoryError, PermissionError, BlockingIOError):
         raise
     except Exception as error:  # anndata's error for an unknown encoding is of a private class
