@@ -168,19 +168,35 @@ def test_results_are_saved_with_the_counts_and_the_input_is_kept(writer, inner, 
 
 
 @LAYOUTS
-@pytest.mark.parametrize("damage", ["halved", "emptied", "removed"])
+@pytest.mark.parametrize("damage", ["cut", "emptied", "removed"])
 def test_a_damaged_file_is_named(writer, inner, layers, names, damage):
     writer()
     optional = ("ambiguous.mtx", "cells_x_genes.genes.names.txt", "matrix.mtx", "sample.loom")
     for path, content in files().items():
         if path.name in ("quant.json", "gene_id_to_name.tsv") or (damage == "removed" and path.name in optional):
             continue
-        path.write_bytes(content[: content.rindex(b"\n", 0, len(content) * 3 // 4)] if damage == "halved" else b"")
+        path.write_bytes(content[: content.rindex(b"\n", 0, len(content) * 3 // 4)] if damage == "cut" else b"")
         if damage == "removed":
             path.unlink()
         with pytest.raises((ValueError, FileNotFoundError), match=rf"{path.name}.* Copy "):
             sctwa.read("out")
         path.write_bytes(content)
+
+
+def test_a_matrix_whose_last_line_does_not_end():
+    write_fry()
+    path = Path("out/af_quant/alevin/quants_mat.mtx")
+    content = path.read_bytes().rstrip()
+    for ending in (b"", b" ", b"\r"):
+        path.write_bytes(content + ending)
+        assert_holds(sctwa.read("out"), ADDED)
+    path.write_bytes(content + bytes(4096))
+    with pytest.raises(ValueError, match=r"quants_mat\.mtx is cut short"):
+        sctwa.read("out")
+    path.unlink()
+    Path(f"{path}.gz").write_bytes(gzip.compress(content)[:-12])
+    with pytest.raises(ValueError, match=r"quants_mat\.mtx\.gz is cut short"):
+        sctwa.read("out")
 
 
 @pytest.mark.parametrize("writer", [write_velocyto, write_nac, write_star, write_fry])

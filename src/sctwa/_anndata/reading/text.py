@@ -1,6 +1,8 @@
 """Matrix Market files and the lists of names beside them, gzipped or not."""
 
+import gzip
 from collections.abc import Iterator
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,19 @@ from scipy.sparse import coo_matrix, csr_matrix
 from sctwa._anndata.reading.errors import blaming
 
 LINES_AT_ONCE = 250_000
+
+
+class _WholeLines:
+    """`mmread` crashes the process on a line that does not end, as an interrupted copy can leave one."""
+
+    def __init__(self, file: BufferedIOBase) -> None:
+        self._file, self._ending = file, [b"\n"]
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        if b"\0" in data:
+            raise ValueError("it has null bytes")
+        return data or (self._ending.pop() if self._ending else b"")
 
 
 def optional(folder: Path, *names: str) -> Path | None:
@@ -34,8 +49,8 @@ def as_counts(entries: coo_matrix, path: Path) -> csr_matrix:
 
 
 def read_matrix(path: Path, *, transposed: bool = False) -> csr_matrix:
-    with blaming(path, "a Matrix Market file"):
-        entries = coo_matrix(mmread(path))
+    with blaming(path, "a Matrix Market file"), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        entries = coo_matrix(mmread(_WholeLines(file)))
     return as_counts(entries.T if transposed else entries, path)
 
 
