@@ -4,13 +4,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from scipy.sparse import issparse
 
+MOST_DIMENSIONS = 200  # of a basis
 DEFAULT_VKEY = "velocity"
 # Tried in turn for the default: scVelo, veloVI and UniTVelo; dynamo and cellDancer; MultiVelo.
 KNOWN_VKEYS = (DEFAULT_VKEY, "velocity_S", "velocity_T", "velo_s_norm", "velo_s")
 DYNAMO_VKEYS = ("velocity_S", "velocity_T", "velocity_N", "velocity_U")
+COUNT_LAYERS = (("spliced", "unspliced"), ("mature", "nascent"))  # the second pair is kb's
 UNPREFIXED = ("umap", "tsne", "pca", "diffmap", "phate")  # as R writes them, in any case
 
 
@@ -95,6 +98,12 @@ def has_velocities(adata: AnnData, vkey: str) -> bool:
     return vkey in adata.obsm or layer_key(adata, vkey) is not None or bool(_with_arrows(adata, vkey))
 
 
+def count_keys(adata: AnnData) -> tuple[str, ...]:
+    """The layers of spliced and of unspliced counts, if both are there. kb's ambiguous counts go with the spliced."""
+    pair = next((pair for pair in COUNT_LAYERS if set(pair) <= adata.layers.keys()), ())
+    return (*pair, "ambiguous") if "mature" in pair and "ambiguous" in adata.layers else pair
+
+
 def bases_with_velocities(adata: AnnData, vkey: str) -> list[str]:
     if vkey in adata.obsm:
         shape = adata.obsm[vkey].shape
@@ -128,10 +137,9 @@ def choose_basis(adata: AnnData, basis: str | None, vkey: str) -> str:
             f"There are velocities {vkey!r}, but no embedding to go with them: obsm has {list(adata.obsm)}. "
             "Compute one with sc.tl.umap(adata), or pass the one that you have as basis=."
         )
-    mend = "sctwa.datasets.compute_velocities(adata), or " if "unspliced" in adata.layers else ""
     raise ValueError(
-        f"No velocities: there is neither layers[{vkey!r}] nor obsm['{vkey}_{basis or '<basis>'}']. Compute them with "
-        f"{mend}scv.tl.velocity(adata, mode='deterministic'); or pass the name of those you have as vkey=."
+        f"No velocities: there is neither layers[{vkey!r}] nor obsm['{vkey}_{basis or '<basis>'}']. Pass the name of "
+        "those you have as vkey=; or leave that out, and put raw counts in layers['spliced'] and layers['unspliced']."
     )
 
 
@@ -146,6 +154,15 @@ def coordinates(adata: AnnData, key: str) -> np.ndarray:
     if values.ndim != 2 or values.shape[1] < 2:
         raise ValueError(f"obsm[{key!r}] has shape {values.shape}. Pass a basis= with two or more dimensions.")
     return values
+
+
+def is_embedding(values: Any) -> bool:
+    """Whether this element of `obsm` could be a basis."""
+    kinds = {
+        kind.kind
+        for kind in (values.dtypes if isinstance(values, pd.DataFrame) else [getattr(values, "dtype", np.dtype("O"))])
+    }
+    return kinds <= set("iuf") and len(values.shape) == 2 and 2 <= values.shape[1] <= MOST_DIMENSIONS
 
 
 def idle_axes(basis: str, positions: np.ndarray) -> np.ndarray:

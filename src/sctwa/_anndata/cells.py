@@ -1,7 +1,7 @@
 """The options that every tool shares, resolved into arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,14 +9,22 @@ import numpy as np
 from anndata import AnnData
 
 from sctwa._anndata.arrows import read_arrows, warn_of_stale_umap
-from sctwa._anndata.bases import choose_basis, coordinates, finite_rows, idle_axes, position_key
+from sctwa._anndata.bases import (
+    DEFAULT_VKEY,
+    MOST_DIMENSIONS,
+    choose_basis,
+    coordinates,
+    finite_rows,
+    idle_axes,
+    position_key,
+)
 from sctwa._anndata.containers import Container, Mask
+from sctwa._anndata.count_states import COUNTS, CountStates, wants_counts
 from sctwa._anndata.embedding import FEWEST_GENES
 from sctwa._anndata.gene_layers import GeneLayers
 from sctwa._anndata.gene_states import gene_states
 from sctwa._core.cloud import Cloud
 
-MOST_DIMENSIONS = 200
 GENES = "genes"  # in place of a basis
 
 
@@ -32,6 +40,7 @@ class Cells:
     idle: np.ndarray  # for each axis
     position_key: str | None = None  # None for states that were computed from the genes
     arrow_key: str | None = None  # None if the velocities were computed, embedded or corrected here
+    unsaved: CountStates | None = None  # fitted here, from the counts of all cells
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -49,6 +58,13 @@ class Cells:
         column = np.full((len(self.cloud), *values.shape[1:]), missing, values.dtype)
         column[self.rows] = values
         return column
+
+    def receiver(self, container: Container, *, copy: bool) -> Container:
+        """The object or its copy, ready for a result: it now holds any velocities that were fitted for these cells."""
+        container = container.copy() if copy else container
+        if self.unsaved is not None:
+            self.unsaved.write(container)
+        return container
 
     def states(self, key: str) -> dict[str, np.ndarray]:
         """What a result adds to `obsm`, under this key, so that its coordinates can be found again."""
@@ -73,16 +89,18 @@ def analysed_key(adata: AnnData, params: Mapping[str, Any]) -> str | None:
     return position_key(adata, params.get("states_key") or params["basis"])
 
 
-def drawing_basis(adata: AnnData, params: Mapping[str, Any]) -> str:
-    """The basis that was analysed. For the genes, a UMAP, a t-SNE or another plane if the object has one."""
-    planes = [
-        key.removeprefix("X_") for key in adata.obsm if key.startswith("X_") and adata.obsm[key].shape[1:] == (2,)
-    ]
-    choices = ["umap", "tsne", *planes] if params.get("states_key") else []
-    return next((name for name in choices if position_key(adata, name)), params["basis"])
+def drawing_basis(adata: AnnData, params: Mapping[str, Any]) -> str | None:
+    """The basis that was analysed. For genes or counts, a UMAP, a t-SNE or another plane, if the object has one."""
+    if not params.get("states_key") and params["basis"] != COUNTS:
+        return params["basis"]
+    planes = (key[2:] for key in adata.obsm if key.startswith("X_") and adata.obsm[key].shape[1:] == (2,))
+    return next((name for name in ("umap", "tsne", *planes) if position_key(adata, name)), None)
 
 
-def _embedded(adata: AnnData, basis: str, vkey: str, chosen: np.ndarray, genes: GeneLayers) -> Cells:
+def _embedded(
+    adata: AnnData, basis: str, vkey: str, chosen: np.ndarray, genes: GeneLayers, fitted: CountStates | None = None
+) -> Cells:
+    """Arrows that were `fitted` to counts are drawn anew, in case the embedding has been replaced."""
     where = position_key(adata, basis) or basis
     positions = coordinates(adata, where)
     if positions.shape[1] > MOST_DIMENSIONS:
@@ -95,7 +113,10 @@ def _embedded(adata: AnnData, basis: str, vkey: str, chosen: np.ndarray, genes: 
         raise ValueError(
             f"obsm[{where!r}] has a NaN for every cell. Compute the embedding again, or pass another basis=."
         )
-    velocities, arrows = read_arrows(adata, genes, basis, vkey, where, positions)
+    if fitted is None:
+        velocities, arrows = read_arrows(adata, genes, basis, vkey, where, positions)
+    else:
+        velocities, arrows = fitted.arrows(positions), None
     finite = placed & finite_rows(velocities)
     if not finite[chosen].any():
         raise ValueError(
@@ -107,12 +128,29 @@ def _embedded(adata: AnnData, basis: str, vkey: str, chosen: np.ndarray, genes: 
     return Cells(basis, Cloud(positions, velocities), chosen, finite, genes, idle, where, arrows)
 
 
+def _from_counts(container: Container, basis: str | None, chosen: np.ndarray, genes: GeneLayers) -> Cells:
+    adata = container.adata
+    if basis not in (None, COUNTS) and position_key(adata, str(basis)) is None:
+        raise ValueError(f"There is no obsm['X_{basis}']. Pass one of {list(adata.obsm)} as basis=, or leave it out.")
+    stored = CountStates.stored(adata)
+    fitted = stored or CountStates.again(container, chosen)
+    unsaved = fitted if stored is None and chosen.all() else None
+    if basis not in (None, COUNTS):
+        return replace(_embedded(adata, str(basis), DEFAULT_VKEY, chosen, genes, fitted), unsaved=unsaved)
+    if not (finite := finite_rows(fitted.cloud.positions))[chosen].any():
+        raise ValueError("None of the chosen cells has a velocity. Run sctwa.pp.velocity(adata) again, on all cells.")
+    keys = fitted.keys if stored or unsaved else (None, None)
+    return Cells(COUNTS, fitted.cloud, chosen, finite, genes, np.zeros(fitted.cloud.dimensions, bool), *keys, unsaved)
+
+
 def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mask) -> Cells:
-    """Without a `basis`, from gene-level velocities if there are any."""
+    """Without a `basis`, the richest input decides."""
     adata = container.adata
     if not (chosen := container.mask(mask_obs)).any():
         raise ValueError("There are no cells to analyse. Check that the object has some, and that mask_obs keeps some.")
     genes = GeneLayers(adata, vkey)
+    if wants_counts(adata, bare := basis and basis.removeprefix("X_"), vkey):
+        return _from_counts(container, bare, chosen, genes)
     wants_genes = basis is None or (basis == GENES and position_key(adata, GENES) is None)
     if not wants_genes or vkey in adata.obsm or len(genes.fitted) < FEWEST_GENES or chosen.sum() < FEWEST_GENES:
         return _embedded(adata, choose_basis(adata, basis, vkey), vkey, chosen, genes)

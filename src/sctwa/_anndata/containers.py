@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from sctwa._anndata.bases import has_velocities, in_memory, main_matrix
+from sctwa._anndata.bases import count_keys, has_velocities, in_memory, main_matrix
 
 if TYPE_CHECKING:
     from mudata import MuData
@@ -34,7 +34,7 @@ class Container:
     def of(
         cls, data: Data, mod: str | None, *, vkey: str | None = None, key: str | tuple[str, ...] = ()
     ) -> "Container":
-        """Without `mod`, take the one modality that has velocities `vkey`, or a stored result `key`."""
+        """Without `mod`, take the one modality that has velocities `vkey` or else counts, or a stored result `key`."""
         if isinstance(data, AnnData):
             if mod is not None:
                 raise ValueError(f"mod={mod!r} was given, but this is an AnnData, with no modalities. Leave it out.")
@@ -49,10 +49,11 @@ class Container:
                 for name, m in data.mod.items()
                 if (has_velocities(m, vkey) if vkey else set(np.atleast_1d(key)) & set(m.uns))
             ]
+            fitting = fitting or [name for name, m in data.mod.items() if vkey and count_keys(m)]
             if not fitting and vkey:
                 raise ValueError(
-                    f"None of the modalities {list(data.mod)} has velocities {vkey!r}. Compute them with "
-                    "scv.tl.velocity(mdata['rna'], mode='deterministic'), or pass their name as vkey=."
+                    f"None of the modalities {list(data.mod)} has velocities {vkey!r}. Pass their name as vkey=, or "
+                    "put raw counts in the layers 'spliced' and 'unspliced' of one."
                 )
             if len(fitting) > 1:
                 raise ValueError(f"The modalities {fitting} all qualify. Choose one, as in mod={fitting[0]!r}.")
@@ -125,9 +126,9 @@ class Container:
             series = series.loc[names]
         return series.astype("boolean").to_numpy(bool, na_value=False)
 
-    def groups(self, groupby: str) -> pd.Categorical:
+    def groups(self, groupby: str, option: str = "groupby") -> pd.Categorical:
         """The labels as text, in their category order."""
-        column = self.column(groupby, "groupby")
+        column = self.column(groupby, option)
         if column.dtype.kind == "f" and column.nunique() > max(50, len(column) / 2):
             raise ValueError(
                 f"obs[{groupby!r}] is continuous, so it defines no groups. "

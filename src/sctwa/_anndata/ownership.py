@@ -42,15 +42,23 @@ def _other_results(adata: AnnData, key: str) -> dict[Key, str]:
     return {own: name for name in readable for own in written_keys(stored_entry(adata, name) or {})}
 
 
-def claim(container: Container, key: str, tool: str, wanted: Iterable[Key]) -> set[Key]:
-    """Refuse unless the tool may write all that is `wanted`. Returns the keys of its last run, which it may remove."""
-    adata, wanted, advice = container.adata, list(wanted), f"Pass another name, as in key_added='sctwa_{key}'."
+def claim(
+    container: Container, key: str, tool: str, wanted: Iterable[Key], own_arrays: Iterable[str] | None = None
+) -> set[Key]:
+    """Refuse unless the tool may write all that is `wanted`. Returns the keys of its last run, which it may remove.
+
+    A tool that shares its names in `obsm` with other programs says itself which are its `own_arrays`.
+    """
+    adata, wanted = container.adata, list(wanted)
+    advice = f"Pass another name, as in key_added='sctwa_{key}'." if own_arrays is None else "Rename or remove it."
     if (earlier := stored_entry(adata, key)) is None:
         own = {one for one in wanted if one[0] != "uns"} if _lost_its_entry(adata, key, tool) else set()
     elif earlier["tool"] in (tool, ""):  # concatenation can leave too little of an old entry to tell its tool
         own = written_keys(earlier) | {("obs", name) for name in usual_columns(tool, key)}
     else:
         raise ValueError(f"uns[{key!r}] is a result of sctwa.{earlier['tool']}, which {tool} may not replace. {advice}")
+    if own_arrays is not None:
+        own = {one for one in own if one[0] != "obsm"} | {("obsm", name) for name in own_arrays}
     others = _other_results(adata, key)
     own -= others.keys()
     own |= {("uns", f"{name}_colors") for place, name in own if place == "obs"}  # also those that scanpy has added

@@ -49,6 +49,7 @@ def write_result(
     *,
     arrays: Mapping[str, np.ndarray] | None = None,
     sources: Sequence[str] = (),
+    own_arrays: Sequence[str] | None = None,
 ) -> None:
     """Write `obs` columns, the palettes of some of them, `obsm` arrays and `uns[key]`; or refuse, and write nothing.
 
@@ -63,7 +64,7 @@ def write_result(
     }
     written = dict(zip(PLACES, (list(columns), list(arrays), [key, *shades]), strict=True))
     wanted = [(place, name) for place, names in written.items() for name in names]
-    earlier = claim(container, key, tool, wanted)
+    earlier = claim(container, key, tool, wanted, own_arrays)
     # A palette that the user gave to one of our columns stays as long as the column does.
     outdated = earlier - {*wanted, *(("uns", f"{name}_colors") for name in columns)}
     removed = {place: [name for where, name in outdated if where == place] for place in PLACES}

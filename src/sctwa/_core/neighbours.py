@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from sctwa._core.cloud import lengths, squared_lengths
@@ -47,12 +48,23 @@ def nearest(references: np.ndarray, queries: np.ndarray) -> np.ndarray:
     return np.concatenate([scores.argmax(axis=1) for scores in _closeness(references, queries)])
 
 
+def several_nearest(references: np.ndarray, queries: np.ndarray, count: int) -> np.ndarray:
+    """For each query, the indices of `count` nearest references, in no order."""
+    return np.vstack([np.argpartition(scores, -count)[:, -count:].copy() for scores in _closeness(references, queries)])
+
+
+def averaging(around: np.ndarray, width: int) -> csr_array:
+    """The matrix that takes, for each row of `around`, the mean of those rows of an array that has `width`."""
+    shares, starts = np.full(around.size, 1 / around.shape[1], np.float32), np.arange(len(around) + 1) * around.shape[1]
+    return csr_array((shares, around.ravel(), starts), shape=(len(around), width))
+
+
 def neighbours(positions: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The distances and indices of up to `count` nearest to each position, in order and with itself among them."""
     count = min(count, len(positions))
     if positions.shape[1] <= TREE_DIMENSIONS:
         return KDTree(positions).query(positions, np.arange(count) + 1)
-    around = np.vstack([np.argpartition(s, -count)[:, -count:] for s in _closeness(positions, positions)])
+    around = several_nearest(positions, positions, count)
     distances = np.column_stack([lengths(positions.take(column, axis=0) - positions) for column in around.T])
     order = np.argsort(distances, axis=1)
     return np.take_along_axis(distances, order, 1), np.take_along_axis(around, order, 1)

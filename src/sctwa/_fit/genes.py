@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sctwa._core.cloud import Cloud
-from sctwa._core.neighbours import nearest, neighbours
+from sctwa._core.neighbours import averaging, nearest, neighbours
 
 COMPONENTS = 30  # as is usual for single cells; each island then keeps those along which its cells move
 HEAVIEST = 0.95  # the quantile at which weights are capped, so that a gene whose velocity is all but zero cannot rule
@@ -62,8 +61,7 @@ def smoother(sample: Cloud) -> Callable[[Cloud], Cloud]:
     """Gives cells the mean expression round the most similar of this sample. Noisy counts would join distant states."""
     loadings = Loadings.fit(sample)
     around = neighbours(anchors := loadings.states(sample).positions, AROUND)[1]
-    weights = np.full(around.size, 1 / around.shape[1]), around.ravel(), np.arange(len(around) + 1) * around.shape[1]
-    means = csr_array(weights, shape=(len(around),) * 2) @ sample.positions
+    means = averaging(around, len(around)) @ sample.positions
 
     def smooth(cells: Cloud) -> Cloud:
         states = loadings.states(cells).positions

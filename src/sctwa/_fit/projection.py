@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sctwa._core.neighbours import neighbours
+from sctwa._core.cloud import Cloud, blocks, canonical_sample
+from sctwa._core.neighbours import nearest, neighbours
 from sctwa._fit.genes import AROUND
 
 RIDGE = 0.1  # of a neighbourhood's variance: what points where there are no cells is not drawn
@@ -31,7 +32,21 @@ class Projection:
     def arrows(self, velocities: np.ndarray) -> np.ndarray:
         """Through a regression of place on state round each cell."""
         around = neighbours(self.states, AROUND)[1]
-        steps, moves = (part[around] - part[around].mean(axis=1, keepdims=True) for part in (self.states, self.places))
+        steps = self.states[around] - self.states[around].mean(axis=1, keepdims=True)
         gram = steps @ steps.swapaxes(1, 2)
         gram += (RIDGE * np.trace(gram, axis1=1, axis2=2) + 1e-300)[:, None, None] * np.eye(around.shape[1])
-        return (moves.swapaxes(1, 2) @ np.linalg.solve(gram, steps @ velocities[..., None]))[..., 0]
+        shares = np.linalg.solve(gram, steps @ velocities[..., None])[..., 0]
+        return np.einsum("nk,nki->ni", shares - shares.mean(axis=1, keepdims=True), self.places[around])
+
+
+def arrows_in(cloud: Cloud, places: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """For each of these cells, the arrow among the `places` of the most similar cell of a sample. NaN for the rest."""
+    arrows, sample = np.full(places.shape, np.nan, np.float32), canonical_sample(cloud, MOST_ARROWS, cells)
+    if not len(sample):
+        arrows[cells] = 0
+        return arrows
+    own = cloud[sample].in_doubles()
+    drawn = Projection(own.positions, places[sample]).arrows(own.velocities)
+    for block in blocks(cells, cloud.dimensions):
+        arrows[block] = drawn[nearest(own.positions, cloud.positions[block])]
+    return arrows

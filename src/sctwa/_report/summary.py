@@ -58,7 +58,7 @@ class Summary:
     def run(self) -> None:
         """Cells without a landscape do not stop the other tools."""
         if self.batch_key is not None or self.use_rep is not None:
-            sctwa.pp.velocity(  # type: ignore[attr-defined, unused-ignore]
+            sctwa.pp.velocity(
                 self.data, batch_key=self.batch_key, use_rep=self.use_rep, mod=self.mod, mask_obs=self.mask_obs
             )
         for tool, key in list(self.keys.items()):

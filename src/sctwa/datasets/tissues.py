@@ -26,7 +26,9 @@ def _switches(times: np.ndarray, span: float, chosen: np.ndarray, rng: Generator
 
 
 def _waves(phases: np.ndarray, chosen: np.ndarray, rng: Generator) -> np.ndarray:
-    return chosen * rng.uniform(0.4, 1.4, len(chosen)) * np.cos(phases[:, None] - rng.uniform(0, 2 * np.pi, len(chosen)))
+    return (
+        chosen * rng.uniform(0.4, 1.4, len(chosen)) * np.cos(phases[:, None] - rng.uniform(0, 2 * np.pi, len(chosen)))
+    )
 
 
 def _as_anndata(

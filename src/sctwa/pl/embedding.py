@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from sctwa._anndata.bases import chosen_axes, coordinates, dense, finite_rows, idle_axes, position_key
 from sctwa._anndata.cells import analysed_key, drawing_basis
+from sctwa._cells.layout import layout
 from sctwa._fit.projection import MOST_ARROWS, Projection
 from sctwa.pl.drawing import draw_streamlines, literal, mean_flow
 
@@ -58,7 +59,9 @@ class Embedding:
         if (analysed := analysed_key(adata, params)) is None:
             name = params.get("states_key") or params["basis"]
             raise ValueError(f"Basis {name!r} has been removed from obsm. Put it back, or run the tool again.")
-        basis = drawing_basis(adata, params) if basis is None else basis.removeprefix("X_")
+        if basis is None and (basis := drawing_basis(adata, params)) is None and components is None:
+            return cls.laid_out(coordinates(adata, analysed), params["basis"])
+        basis = (basis or params["basis"]).removeprefix("X_")
         if (where := analysed if basis == params["basis"] else position_key(adata, basis)) is None:
             raise ValueError(f"There is no obsm['X_{basis}']. Pass one of {list(adata.obsm)} as basis=.")
         positions, states = coordinates(adata, where), coordinates(adata, analysed)
@@ -73,6 +76,18 @@ class Embedding:
         rows = np.concatenate([rows[(known := finite_rows(states[rows]))], rows[~known]])
         places, count = positions[rows] @ plane, min(known.sum(), MOST_ARROWS)
         return cls(rows, places, plane, labels, Projection(np.asarray(states[rows[:count]], float), places[:count]))
+
+    @classmethod
+    def laid_out(cls, states: np.ndarray, name: str) -> "Embedding":
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(finite_rows(states)))[:MOST_DRAWN]
+        places, labels = layout(states[rows]), [f"layout of the {name} {axis}" for axis in (1, 2)]
+        return cls(
+            rows,
+            places,
+            np.eye(2),
+            labels,
+            Projection(np.asarray(states[rows[:MOST_ARROWS]], float), places[:MOST_ARROWS]),
+        )
 
     def locate(self, states: np.ndarray) -> np.ndarray:
         """On the plane, of states in the coordinates that were analysed."""

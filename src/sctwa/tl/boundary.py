@@ -168,7 +168,7 @@ def bifurcation_boundary(
     if conditions is not None:
         table["condition"] = np.asarray(conditions, object)
         entry |= compare_conditions(conditions[decided], verdicts[decided].set_categories(REGIMES[:UNDETERMINED]))
-    container = container.copy() if copy else container
+    container = cells.receiver(container, copy=copy)
     columns = {column: pd.Categorical.from_codes(regimes, REGIMES), f"{key_added}_sample": samples}
     palettes = {column: colours(container.adata, column)}
     write_result(

@@ -143,7 +143,7 @@ def ddga_landscape(
         f"{key_added}_phase": phase,
         f"{key_added}_attractor": pd.Categorical.from_codes(attractor, names),
     }
-    container = container.copy() if copy else container
+    container = cells.receiver(container, copy=copy)
     write_result(
         container, key_added, TOOL, columns, entry, {}, arrays=cells.states(states), sources=cells.sources(states)
     )

@@ -130,7 +130,7 @@ def morse_graph(
         **_fixed_points(model, cells.cloud.dimensions),
     }
     entry["edges"]["probability"] = graph.probabilities
-    container = container.copy() if copy else container
+    container = cells.receiver(container, copy=copy)
     palettes = keys.palettes(container.adata, names, groupby)
     arrays = {keys.named("fates"): cells.per_cell(graph.fates), keys.named("field"): cells.per_cell(field)}
     arrays |= cells.states(states)

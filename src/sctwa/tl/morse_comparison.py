@@ -50,7 +50,7 @@ def _overlap_of_cells(objects: list[AnnData], keys: list[str], results: list[Map
         for adata, key, result in zip(objects, keys, results, strict=True)
     ]
     bases = [drawing_basis(adata, result["params"]) for adata, result in zip(objects, results, strict=True)]
-    where = [position_key(adata, basis) for adata, basis in zip(objects, bases, strict=True)]
+    where = [basis and position_key(adata, basis) for adata, basis in zip(objects, bases, strict=True)]
     if bases[0] == bases[1] and where[0] and where[1]:
         judged = [adata.obs[MorseKeys(key).basin].notna().to_numpy() for adata, key in zip(objects, keys, strict=True)]
         a, b = coordinates(first, where[0]), coordinates(second, where[1])
@@ -63,7 +63,7 @@ def _overlap_of_cells(objects: list[AnnData], keys: list[str], results: list[Map
         pairs = np.column_stack(sets)
     else:
         raise ValueError(
-            f"The graphs are of different cells in different bases, {bases}, so their sets cannot overlap. "
+            f"The graphs are of different cells with no embedding in common, so their sets cannot overlap. "
             "Embed the cells together, and pass each run its own mask_obs= and key_added=."
         )
     return distinct_pairs(pairs[(pairs >= 0).all(axis=1)])

@@ -168,7 +168,7 @@ def dynamic_regime(
         "n_cells_nan": int(np.sum(cells.chosen & ~cells.finite)),
         **_geometry(named.findings, cells.cloud.dimensions),
     }
-    container = container.copy() if copy else container
+    container = cells.receiver(container, copy=copy)
     palettes = {key_added: colours(container.adata, key_added)}
     arrays = cells.states(states) | ({arrows: cells.cloud.velocities} if cells.arrow_key in (None, arrows) else {})
     write_result(container, key_added, TOOL, columns, entry, palettes, arrays=arrays, sources=cells.sources(states))

@@ -1,0 +1,149 @@
+"""The states and velocities that are fitted to an object's raw counts, and how the object keeps them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from sctwa._anndata.bases import (
+    DEFAULT_VKEY,
+    MOST_DIMENSIONS,
+    bases_with_velocities,
+    coordinates,
+    count_keys,
+    finite_rows,
+    has_velocities,
+    is_embedding,
+    layer_key,
+)
+from sctwa._anndata.containers import Container
+from sctwa._anndata.counts import checked_sample, count_blocks, integrated_key, integrated_space
+from sctwa._anndata.records import stored_entry
+from sctwa._anndata.results import write_result
+from sctwa._anndata.seal import check_seal
+from sctwa._core.cloud import FEWEST_CELLS, Cloud
+from sctwa._core.compiling import one_blas_thread
+from sctwa._counts.fit import MOST_ANCHORS, fit_counts
+from sctwa._fit.projection import arrows_in
+
+TOOL, KEY = "pp.velocity", "velocity_from_counts"
+COUNTS = "counts"  # the name of the states, as a basis
+SPARE_VKEY = "sctwa"  # for our arrows, beside another tool's
+MOST_BATCHES = MOST_ANCHORS // FEWEST_CELLS
+
+
+def _earlier_vkey(adata: AnnData) -> str | None:
+    """Told from `obsm`, which outlives `uns` when objects are concatenated."""
+    names = (name for name in (SPARE_VKEY, DEFAULT_VKEY) if {f"X_{COUNTS}", f"{name}_{COUNTS}"} <= adata.obsm.keys())
+    return next(names, None)
+
+
+def own_arrays(adata: AnnData) -> list[str]:
+    """Once scVelo has run, arrows under its names may be its own, even if we wrote there first."""
+    if (vkey := _earlier_vkey(adata)) is None:
+        return list((stored_entry(adata, KEY) or {}).get("written", {}).get("obsm", ()))
+    is_shared = vkey == DEFAULT_VKEY and layer_key(adata, vkey) is not None
+    entry, bases = stored_entry(adata, KEY), [COUNTS] if is_shared else bases_with_velocities(adata, vkey)
+    keys = [f"X_{COUNTS}", *(f"{vkey}_{basis}" for basis in bases)]
+    return [key for key in keys if entry is None or key in entry["written"]["obsm"]]
+
+
+def wants_counts(adata: AnnData, basis: str | None, vkey: str) -> bool:
+    """If the counts are all there is, or if they were fitted after any other velocities were computed."""
+    if (ours := _earlier_vkey(adata)) is None:
+        is_asked = basis == COUNTS and not {COUNTS, f"X_{COUNTS}"} & adata.obsm.keys()
+        return vkey == DEFAULT_VKEY and bool(count_keys(adata)) and (is_asked or not has_velocities(adata, vkey))
+    if vkey != DEFAULT_VKEY:
+        return vkey == ours
+    if basis == COUNTS:
+        return True
+    if ours == SPARE_VKEY:
+        return basis is None
+    return layer_key(adata, vkey) is None and (f"{vkey}_{basis}" not in adata.obsm.keys() - own_arrays(adata))
+
+
+@dataclass(frozen=True)
+class CountStates:
+    """`cloud` has a row for every cell, with NaN for those that were left out."""
+
+    cloud: Cloud
+    params: dict[str, str]
+
+    @classmethod
+    def fit(cls, container: Container, chosen: np.ndarray, batch_key: str | None, use_rep: str | None) -> "CountStates":
+        adata, source, batches = container.adata, count_blocks(container.adata), np.zeros(container.adata.n_obs, int)
+        if batch_key is not None:
+            labels = container.groups(batch_key, "batch_key")
+            if (labels.codes[chosen] < 0).any():
+                raise ValueError(
+                    f"Some cells have no batch in obs[{batch_key!r}]. Name one, or mask them with mask_obs."
+                )
+            batches[chosen] = np.unique(labels.codes[chosen], return_inverse=True)[1]
+            if batches.max() >= MOST_BATCHES:
+                raise ValueError(
+                    f"There are {batches.max() + 1} batches, and the limit is {MOST_BATCHES}. Integrate them with "
+                    "another tool, and pass its space as use_rep= instead."
+                )
+        use_rep = integrated_key(adata, use_rep) if use_rep or not batch_key else None
+        space = None if use_rep is None else integrated_space(adata, use_rep, MOST_DIMENSIONS)
+        chosen = chosen if space is None else chosen & finite_rows(space)
+        census, rows, sample = checked_sample(source, chosen)
+        with one_blas_thread():
+            cloud = fit_counts(source, census, rows, sample, batches, space)
+        theirs = {f"{DEFAULT_VKEY}_{name}" for name in bases_with_velocities(adata, DEFAULT_VKEY)} - {
+            *own_arrays(adata)
+        }
+        vkey = SPARE_VKEY if theirs or layer_key(adata, DEFAULT_VKEY) else DEFAULT_VKEY
+        return cls(cloud, {"vkey": vkey, "batch_key": batch_key or "", "use_rep": use_rep or ""})
+
+    @classmethod
+    def again(cls, container: Container, chosen: np.ndarray) -> "CountStates":
+        """With the options of the last fit, if there was one."""
+        params = (stored_entry(container.adata, KEY) or {}).get("params", {})
+        return cls.fit(container, chosen, params.get("batch_key") or None, params.get("use_rep") or None)
+
+    @classmethod
+    def stored(cls, adata: AnnData) -> "CountStates | None":
+        """Those of the last fit, if they are still there and belong to these cells."""
+        if (entry := stored_entry(adata, KEY)) is None or (vkey := _earlier_vkey(adata)) is None:
+            return None
+        try:
+            check_seal(adata, KEY, entry)
+        except ValueError:
+            return None
+        return cls(Cloud(*(coordinates(adata, f"{name}_{COUNTS}") for name in ("X", vkey))), entry["params"])
+
+    @property
+    def keys(self) -> tuple[str, str]:
+        return f"X_{COUNTS}", f"{self.params['vkey']}_{COUNTS}"
+
+    def arrows(self, places: np.ndarray) -> np.ndarray:
+        with one_blas_thread():
+            return arrows_in(
+                self.cloud, places, np.flatnonzero(finite_rows(self.cloud.positions) & finite_rows(places))
+            )
+
+    def _drawn(self, adata: AnnData) -> dict[str, np.ndarray]:
+        """In every embedding. They are drawn together, since finding similar cells is most of the work."""
+        planes = {
+            f"{self.params['vkey']}_{key[2:]}": coordinates(adata, key)
+            for key, value in adata.obsm.items()
+            if key.startswith("X_") and key != self.keys[0] and is_embedding(value)
+        }
+        whole = [key for key, places in planes.items() if finite_rows(places).all()]
+        drawn = {key: self.arrows(places) for key, places in planes.items() if key not in whole}
+        if whole:
+            joint, widths = (
+                self.arrows(np.hstack([planes[key] for key in whole])),
+                [planes[key].shape[1] for key in whole],
+            )
+            drawn |= zip(whole, map(np.ascontiguousarray, np.hsplit(joint, np.cumsum(widths)[:-1])), strict=True)
+        return drawn
+
+    def write(self, container: Container) -> None:
+        adata = container.adata
+        arrays = dict(zip(self.keys, (self.cloud.positions, self.cloud.velocities), strict=True)) | self._drawn(adata)
+        entry = {"params": self.params, "n_cells_left_out": int(np.sum(~finite_rows(self.cloud.positions)))}
+        write_result(
+            container, KEY, TOOL, {}, entry, {}, arrays=arrays, sources=self.keys, own_arrays=own_arrays(adata)
+        )

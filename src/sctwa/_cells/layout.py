@@ -1,0 +1,39 @@
+"""A drawing of states in a plane, for cells that have no embedding."""
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial.distance import cdist
+
+from sctwa._core.cloud import blocks, lengths
+from sctwa._core.neighbours import neighbours, several_nearest
+from sctwa._fit.axes import principal_axes
+from sctwa._morse.chain import LINKS, Links
+
+MOST_NODES = 400
+ROUNDS = 100  # by then the nodes move by less than a marker's width
+
+
+def _unfolded(distances: np.ndarray) -> np.ndarray:
+    """Places whose distances match these, the short ones best (stress majorisation, from classical scaling)."""
+    squares = distances**2 - np.mean(distances**2, axis=0)
+    variances, axes = np.linalg.eigh((squares.mean(axis=1, keepdims=True) - squares) / 2)
+    places = axes[:, -2:] * np.sqrt(np.abs(variances[-2:]))
+    weights = 1 / (distances + np.quantile(distances, 0.02) + 1e-9) ** 2
+    inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, hermitian=True)
+    for _ in range(ROUNDS):
+        pulls = weights * distances / (cdist(places, places) + 1e-9)
+        places = inverse @ (pulls.sum(axis=1, keepdims=True) * places - pulls @ places)
+    return places @ principal_axes(places)
+
+
+def layout(states: np.ndarray) -> np.ndarray:
+    """It keeps distances along the cells, so that loops stay open and branches part. `states` are in random order."""
+    nodes = np.asarray(states[:MOST_NODES], float)
+    links = Links.of(nodes, neighbours(nodes, LINKS + 1)[1])
+    places, drawn = _unfolded(dijkstra(links.matrix(links.lengths))), []
+    for block in blocks(np.arange(len(states)), LINKS * states.shape[1]):
+        around = several_nearest(nodes, states[block], min(LINKS, len(nodes)))
+        gaps = np.column_stack([lengths(nodes[column] - states[block]) for column in around.T])
+        weights = 1 / (gaps + 1e-9) ** 4
+        drawn.append(np.einsum("nk,nki->ni", weights / weights.sum(axis=1, keepdims=True), places[around]))
+    return np.vstack(drawn)

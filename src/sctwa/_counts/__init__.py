@@ -1,0 +1,1 @@
+"""From raw spliced and unspliced counts to states and their velocities."""

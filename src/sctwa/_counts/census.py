@@ -1,0 +1,34 @@
+"""Which cells have counts, which repeat others, and a sample that does not depend on their order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sctwa._counts.source import Counts, Source, with_entries
+
+EMPTY = 0.02  # of the depth of the cell in which the median count lies; an empty droplet has about a hundredth
+
+
+def _moments(counts: Counts) -> np.ndarray:
+    """Sums that all but surely tell cells apart, whatever the order of the genes. The first is the depth."""
+    ones = np.ones(counts.spliced.shape[1])
+    return np.column_stack([one @ ones for layer in counts for one in (layer, with_entries(layer, layer.data**1.5))])
+
+
+@dataclass(frozen=True)
+class Census:
+    usable: np.ndarray
+    distinct: np.ndarray  # one of each set of identical usable cells, from the shallowest to the deepest
+
+    @classmethod
+    def take(cls, source: Source, chosen: np.ndarray) -> "Census":
+        moments = np.vstack(list(source.map(_moments, "Counting", {})))
+        depths = np.sort(np.append(moments[chosen, 0], 0))
+        usable = chosen & (moments[:, 0] > EMPTY * depths[np.searchsorted(np.cumsum(depths), depths.sum() / 2)])
+        rows = np.flatnonzero(usable)
+        rows = rows[np.lexsort(moments[rows].T[::-1])]
+        return cls(usable, rows[np.diff(moments[rows], axis=0, prepend=-1).any(axis=1)])
+
+    def sample(self, most: int) -> np.ndarray:
+        count = min(most, len(self.distinct))
+        return self.distinct[(2 * np.arange(count) + 1) * len(self.distinct) // (2 * count or 1)]

@@ -1,0 +1,48 @@
+"""Counts as the fit sees them: in blocks of cells, wherever they are kept."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Both are (cells, genes), in single precision."""
+
+    spliced: csr_array
+    unspliced: csr_array
+
+    def __len__(self) -> int:
+        return self.spliced.shape[0]
+
+    def __iter__(self) -> Iterator[csr_array]:
+        return iter((self.spliced, self.unspliced))
+
+    def __getitem__(self, cells: np.ndarray) -> "Counts":
+        return Counts(self.spliced[cells], self.unspliced[cells])
+
+
+class Source(Protocol):
+    def __len__(self) -> int: ...
+
+    def rows(self, rows: np.ndarray) -> Counts: ...
+
+    def map(self, work: Callable[..., Any], title: str, per_cell: Mapping[str, np.ndarray]) -> Iterator[Any]:
+        """`work(counts, **per_cell)` for each block of cells, in order. It may run in another process."""
+
+
+def sums_by(codes: np.ndarray, count: int, weights: np.ndarray | None = None) -> csr_array:
+    """The matrix (count, cells) that adds up the cells of each code."""
+    weights = np.ones(len(codes)) if weights is None else weights
+    return csr_array((weights.astype(np.float32), (codes, np.arange(len(codes)))), shape=(count, len(codes)))
+
+
+def row_of_entries(matrix: csr_array) -> np.ndarray:
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def with_entries(matrix: csr_array, values: np.ndarray) -> csr_array:
+    return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)

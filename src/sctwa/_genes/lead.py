@@ -1,0 +1,117 @@
+"""A test of dynamics: do unspliced counts lead spliced ones, along the order in which cells are said to pass?
+
+Cells are binned along that order. A gene's bin means then trace a polygon in its phase portrait, whose signed area is
+positive if unspliced counts lead. At rest the area is zero, whatever the gene's background, and whatever pulls its
+velocity towards the mean. The summed areas are compared with two sources of chance together:
+
+- genes, whose areas take either sign when cell types retain introns differently;
+- cells, whose noise many genes share.
+
+A gene's velocity encloses the same area with its expression, so it can stand in for unspliced counts.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from sctwa._core.cloud import Cloud
+from sctwa._core.neighbours import nearest
+from sctwa._counts.normalising import size_weights
+from sctwa._fit.genes import AROUND
+
+SIGNIFICANT = 0.05
+# The order was fitted to the same counts, so the p-value is that of the best of all orders with so many degrees of
+# freedom (Scheffé): those of a plane of rotation among three axes, and of a path that bends through four.
+ROUND, ALONG = 3, 6
+FEWEST_GENES = 25  # with fewer, even genes that all agree could not beat their own spread with any margin
+BINS = 10  # more would only thin the counts, and with six the small pancreas's cycle loses a fifth of its t
+PATCH = 8  # similar cells whose errors are summed, in case they err alike
+
+
+class _BinMeans:
+    """Of each gene's values for unit size, at the same `covariates` in every bin."""
+
+    def __init__(self, values: Any, sizes: np.ndarray, bins: np.ndarray, covariates: np.ndarray) -> None:
+        n, count = len(bins), bins.max() + 1
+        terms = np.hstack([np.eye(count)[bins], covariates])
+        self.values, self.design = values, terms * sizes[:, None]
+        ridge = np.where(np.arange(terms.shape[1]) < count, 1e-9, 0.01 * n)  # sizes that were normalised hardly vary
+        self.shares = np.linalg.solve(terms.T @ self.design + np.diag(ridge), terms.T)
+        sums = np.vstack([self.shares, self.design.T]).astype(values.dtype) @ values
+        self.coefficients, moments = np.split(sums.astype(float), 2)
+        fitted = np.sum(self.coefficients * (2 * moments - self.design.T @ self.design @ self.coefficients), axis=0)
+        self.means, self.shares = self.coefficients[:count], self.shares[:count]
+        self.noise = (
+            np.maximum((values * values).sum(axis=0, dtype=float) - fitted, 0) / n * np.sum(self.shares**2) / count
+        )
+
+    def errors(self, factors: np.ndarray) -> np.ndarray:
+        """Each cell's part in the error of `np.sum(factors * means)`."""
+        misses = self.values @ factors.T.astype(self.values.dtype) - self.design @ (self.coefficients @ factors.T)
+        return np.sum(misses * self.shares.T, axis=1)
+
+
+def _across(means: np.ndarray) -> np.ndarray:
+    return np.roll(means, -1, axis=0) - np.roll(means, 1, axis=0)
+
+
+@dataclass(frozen=True)
+class Portraits:
+    """Spliced and unspliced counts (cells, genes); or else expression and velocities."""
+
+    levels: Any
+    leads: Any
+    are_counts: bool
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        if not self.are_counts:
+            return np.ones((2, self.levels.shape[0]))
+        return np.array([layer @ size_weights(layer) for layer in (self.levels, self.leads)], float)
+
+    def t(self, order: np.ndarray, positions: np.ndarray) -> float:
+        """The summed areas over their standard error. Any leading part of the cells must be a fair sample."""
+        n = len(order)
+        evenly = (np.argsort(np.argsort(order)) / n + (order - order.min()) / (np.ptp(order) + 1e-300)) / 2
+        bins = np.unique((evenly * min(BINS, n // 5)).astype(int), return_inverse=True)[1]
+        # A cell's depth and its share of nuclear RNA change some genes more than others, as in the kidney.
+        covariates = np.log(self._sizes + 0.05).T
+        level, lead = (
+            _BinMeans(layer, sizes, bins, covariates - covariates.mean(axis=0))
+            for layer, sizes in zip((self.levels, self.leads), self._sizes, strict=True)
+        )
+        spreads = level.means.var(axis=0), lead.means.var(axis=0)
+        # Areas are in units of their genes' ranges, and count less where those are mostly noise.
+        weights = spreads[0] / (spreads[0] + 3 * level.noise + 1e-300)
+        weights /= np.sqrt((spreads[0] + level.noise) * (spreads[1] + 3 * lead.noise)) + 1e-150
+        weights *= (spreads[1] > 0) & (spreads[0] > 0)
+        steps = [_across(one.means) for one in (level, lead)]
+        if self.are_counts:  # what all genes do alike is an error in the sizes, so each layer's part of that is removed
+            typical = [one.means.mean(axis=0) for one in (level, lead)]
+            shares = weights / (np.sum(weights * typical[0] * typical[1]) + 1e-300)
+            steps = [
+                own - np.outer(own @ (shares * b), a) for own, a, b in zip(steps, typical, typical[::-1], strict=True)
+            ]
+            path = lead.means - np.outer(lead.means @ (shares * typical[0]), typical[1])
+        areas = weights * np.sum((path if self.are_counts else lead.means) * steps[0], axis=0)
+        errors = lead.errors(weights * steps[0]) - level.errors(weights * steps[1])
+        by_patch = np.bincount(nearest(positions[: n // PATCH], positions), errors)
+        # Velocities are taken to have been averaged over neighbours, as they usually are.
+        by_cells = max(by_patch @ by_patch, errors @ errors * (1 if self.are_counts else AROUND))
+        return float(areas.sum() / np.sqrt(areas @ areas + by_cells + 1e-300))
+
+    def p_value(self, order: np.ndarray, positions: np.ndarray, freedom: int) -> float:
+        """One-sided, so genes that turn against the order are no support for it."""
+        t = self.t(order, positions)
+        tail = float(chdtrc(freedom, t**2)) / 2
+        return tail if t > 0 else 1 - tail
+
+    def p_value_of_following(self, cloud: Cloud) -> float:
+        """Whether genes' velocities go the way of these arrows. A shared bias passes too, so it only refutes."""
+        slopes = np.linalg.lstsq(cloud.positions - cloud.positions.mean(axis=0), self.levels, rcond=1e-6)[0]
+        scales = self.levels.std(axis=0) * np.linalg.norm(self.leads, axis=0) + 1e-300
+        votes = np.sum(slopes * (cloud.velocities.T @ self.leads), axis=0) / scales
+        return float(ndtr(-votes.sum() / (np.linalg.norm(votes) + 1e-300)))

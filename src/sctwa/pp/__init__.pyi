@@ -1,0 +1,1 @@
+from .counts import velocity as velocity

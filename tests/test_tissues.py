@@ -1,0 +1,83 @@
+"""From counts, moving tissues get their cycle and their ends, and resting ones get nothing."""
+
+import anndata as ad
+import numpy as np
+import pytest
+from counts import FOUR_FATES, judged
+from hard_cells import cycling_shares
+from helpers import agreement, groups
+from tissue_scores import bare_counts, cross_boundary_direction, has_cycle_and_fates, is_silent, shuffled
+
+import sctwa
+from sctwa.datasets.kinetics import STEP, Kinetics
+
+
+def test_spliced_counts_lag_as_the_kinetics_say():
+    omega, decay, times = 2 * np.pi / 20, np.array([0.1, 0.3, 1.0]), np.arange(0, 200, STEP)
+    course = Kinetics(np.full(3, 2.5), decay).follow(np.outer(2 + np.cos(omega * times), np.ones(3)), np.ones((2, 3)))
+    spliced, unspliced = np.tensordot(np.exp(-1j * omega * times[-1000:]), course[-1000:], 1)
+    np.testing.assert_allclose(np.angle(unspliced / spliced), np.arctan(omega / decay), atol=0.02)
+
+
+@pytest.mark.parametrize(("n_cells", "seed"), [(3000, 100), (3000, 101), (12_000, 102)])
+def test_a_pool_and_four_fates(n_cells, seed):
+    tissue = judged(sctwa.datasets.developing_tissue(n_cells, **FOUR_FATES, rng=seed))
+    assert all(has_cycle_and_fates(tissue).values())
+    pool = tissue.obs.dropna(subset=["true_phase", "regime_phase"])
+    assert agreement(pool["regime_phase"], pool["true_phase"]) > 0.85
+    assert set(tissue.uns["regime"]["groups"]["evidence"]) == {"counts"}
+
+
+@pytest.mark.parametrize("shape", ["gradient", "ring", "types"])
+@pytest.mark.parametrize("seed", [100, 101])
+def test_tissue_at_rest(shape, seed):
+    tissue = judged(sctwa.datasets.resting_tissue(shape, 1200, 500, rng=seed))
+    assert is_silent(tissue)
+    assert not (tissue.uns["regime"]["groups"]["p_value_flow"] <= 0.05).any()
+
+
+def test_scvelos_arrows_on_a_static_gradient_are_refuted():
+    rng = np.random.default_rng(0)
+    means = 6 * rng.lognormal(0, 0.7, 200) * np.exp(np.outer(rng.uniform(-0.5, 0.5, 500), rng.normal(0, 1.5, 200)))
+    layers = {"spliced": rng.poisson(means), "unspliced": rng.poisson(means / 4)}
+    adata = sctwa.datasets.compute_velocities(ad.AnnData(layers["spliced"], layers=layers))
+    assert is_silent(judged(adata))
+    table = groups(adata, basis="umap")
+    assert set(table["regime"]) == {"undetermined"}
+    assert table["reason"].str.contains("unspliced counts").any()
+
+
+def test_arrows_against_the_counts_are_refuted():
+    tissue = sctwa.pp.velocity(sctwa.datasets.developing_tissue(1500, 500, rng=100), copy=True)
+    states, velocities = tissue.obsm["X_counts"], tissue.obsm["velocity_counts"]
+    for sense, regimes in ((1, {"cycle", "transient", "point"}), (-1, {"undetermined"})):
+        adata = ad.AnnData(layers=dict(tissue.layers), obsm={"X_latent": states, "velocity_latent": sense * velocities})
+        assert set(groups(adata)["regime"]) == regimes
+
+
+def test_the_pancreas(read):
+    stored = read("pancreas_counts")
+    adata = judged(bare_counts(stored))
+    ductal, endocrine = cycling_shares(adata.obs)
+    assert ductal >= 0.7
+    assert endocrine == 0
+    nodes = adata.uns["morse_graph"]["nodes"]
+    assert list(nodes.query("shape == 'cycle'").index) == ["Ductal"]
+    assert (
+        {"Alpha", "Beta"} <= set(nodes.query("stability == 'attractor'").index) <= {"Alpha", "Beta", "Delta", "Epsilon"}
+    )
+    ours, scvelos = (cross_boundary_direction(stored, one.obsm["velocity_umap"]) for one in (adata, stored))
+    assert ours >= scvelos > 0.55
+
+
+def test_nuclear_counts_lead_round_the_cycle_of_u2os(read):
+    assert groups(adata := read("u2os_merfish"))["regime"].tolist().count("cycle") == 1
+    assert (adata.obs["regime"] == "cycle").mean() >= 0.7
+    means = np.exp(1j * adata.obs["regime_phase"]).groupby(adata.obs["stage"], observed=True).mean()
+    assert (means[["S", "G2M"]].abs() > 0.5).all()
+    assert 0.3 < np.angle(means["S"] / means["G1"]) % (2 * np.pi) < np.angle(means["G2M"] / means["G1"]) % (2 * np.pi)
+
+
+def test_real_tissues_without_dynamics(read):
+    assert is_silent(judged(read("kidney_rest")))
+    assert is_silent(judged(shuffled(bare_counts(read("pancreas_counts")), 0)))
