@@ -281,7 +281,8 @@ def test_a_replaced_embedding_gets_new_arrows():
 def test_concatenated_objects_are_fitted_again(uns_merge):
     whole = with_circle(ring_counts(600))
     parts = [sctwa.pp.velocity(whole[rows], copy=True) for rows in (slice(300), slice(300, 600))]
-    assert cycles(adata := ad.concat(parts, uns_merge=uns_merge)) == [600]
+    adata = ad.concat(parts, uns_merge=uns_merge)
+    assert cycles(adata) == [600]
     assert_same(adata, sctwa.pp.velocity(whole, copy=True))
 
 

@@ -71,7 +71,8 @@ def test_the_pancreas(read):
 
 
 def test_nuclear_counts_lead_round_the_cycle_of_u2os(read):
-    assert groups(adata := read("u2os_merfish"))["regime"].tolist().count("cycle") == 1
+    adata = read("u2os_merfish")
+    assert groups(adata)["regime"].tolist().count("cycle") == 1
     assert (adata.obs["regime"] == "cycle").mean() >= 0.7
     means = np.exp(1j * adata.obs["regime_phase"]).groupby(adata.obs["stage"], observed=True).mean()
     assert (means[["S", "G2M"]].abs() > 0.5).all()

@@ -19,7 +19,7 @@ def _demo() -> None:
     from sctwa._report.summary import Summary
 
     check_writable(picture := free_name("sctwa_demo"))
-    summary = Summary(sctwa.datasets.cycling_progenitors(), {"regime": "regime"})
+    summary = Summary(sctwa.datasets.developing_tissue(), {"regime": "regime"})
     summary.run()
     summary.report(picture)
 
@@ -63,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="sctwa", description=sctwa.__doc__)
     parser.add_argument("--version", action="version", version=f"sctwa {sctwa.__version__}")
     commands = parser.add_subparsers(required=True, title="commands")
-    commands.add_parser("demo", help="analyse simulated cells and save sctwa_demo.png").set_defaults(run=_demo)
+    commands.add_parser("demo", help="analyse simulated counts and save sctwa_demo.png").set_defaults(run=_demo)
 
     analyze = commands.add_parser("analyze", help="run tools on a file or folder, and draw one figure")
     analyze.set_defaults(run=_analyze)

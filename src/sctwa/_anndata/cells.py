@@ -139,8 +139,9 @@ def _from_counts(container: Container, basis: str | None, chosen: np.ndarray, ge
         return replace(_embedded(adata, str(basis), DEFAULT_VKEY, chosen, genes, fitted), unsaved=unsaved)
     if not (finite := finite_rows(fitted.cloud.positions))[chosen].any():
         raise ValueError("None of the chosen cells has a velocity. Run sctwa.pp.velocity(adata) again, on all cells.")
-    keys = fitted.keys if stored or unsaved else (None, None)
-    return Cells(COUNTS, fitted.cloud, chosen, finite, genes, np.zeros(fitted.cloud.dimensions, bool), *keys, unsaved)
+    where, arrows = fitted.keys if stored or unsaved else (None, None)
+    idle = np.zeros(fitted.cloud.dimensions, bool)
+    return Cells(COUNTS, fitted.cloud, chosen, finite, genes, idle, where, arrows, unsaved)
 
 
 def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mask) -> Cells:

@@ -63,7 +63,7 @@ def _overlap_of_cells(objects: list[AnnData], keys: list[str], results: list[Map
         pairs = np.column_stack(sets)
     else:
         raise ValueError(
-            f"The graphs are of different cells with no embedding in common, so their sets cannot overlap. "
+            "The graphs are of different cells with no embedding in common, so their sets cannot overlap. "
             "Embed the cells together, and pass each run its own mask_obs= and key_added=."
         )
     return distinct_pairs(pairs[(pairs >= 0).all(axis=1)])
