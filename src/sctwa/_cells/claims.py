@@ -98,9 +98,10 @@ class Trial:
 
     def ends(
         self, ends: list[End], looping: np.ndarray, votes: np.ndarray, tested: Finding
-    ) -> tuple[list[Sink], list[Withdrawn]]:
-        """`votes` are the network's probabilities at each landmark, and `tested` has the genes' word on the island.
+    ) -> tuple[list[Sink], np.ndarray, list[Withdrawn]]:
+        """Those that hold, their supports, and those that do not.
 
+        `votes` are the network's probabilities at each landmark, and `tested` has the genes' word on the island.
         Two ends that are really one share its basin and its support, so the shallower goes before the rest are judged.
         """
         island, withdrawn = self.island, list[Withdrawn]()
@@ -110,14 +111,14 @@ class Trial:
                 self._objection(one, votes, share, is_only=is_only) for one, share in zip(sinks, shares, strict=True)
             ]
             if not (weak := [k for k, reason in enumerate(reasons) if reason]):
-                break
+                return sinks, shares, withdrawn
             for k in [k for k in weak if reasons[k] == NOISE] or [min(weak, key=lambda k: sinks[k].end.depth)]:
                 own, ends = island.mean(votes, sinks[k].tip), [end for end in ends if end is not sinks[k].end]
                 finding = replace(
                     tested, probabilities=own, view=None, reason=tested.reason or reasons[k], stability=shares[k]
                 )
                 withdrawn.append(Withdrawn(POINT, sinks[k].tip, finding))
-        return sinks, withdrawn
+        return [], np.zeros(0), withdrawn
 
 
 def lost(withdrawn: list[Withdrawn], count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from sctwa._cells.evidence import NO_EVIDENCE, Finding, Judges
 from sctwa._cells.island import Island
 from sctwa._cells.recurrent import RecurrentSet, direct_chances, way_stations
 from sctwa._cells.regions import loop_region, other_regions, sink_region
-from sctwa._cells.sinks import fates, supports
+from sctwa._cells.sinks import fates
 from sctwa._cells.survey import survey
 from sctwa._fit.field import Field
 from sctwa._fit.zeros import FixedPoint, fixed_points
@@ -46,7 +46,7 @@ def model_island(island: Island, judges: Judges) -> IslandModel:
     votes, tested = np.tile(NO_EVIDENCE, (count, 1)), Finding()
     if not looping.all() and not (tested := trial.weigh(np.eye(len(NO_EVIDENCE))[TRANSIENT], ~looping)).reason:
         votes = survey(island, judges.classifier, [end.tip for end in ends])
-    sinks, others = trial.ends(ends, looping, votes, tested)
+    sinks, supports, others = trial.ends(ends, looping, votes, tested)
     withdrawn, noisy = withdrawn + others, lost(others, count)
 
     flowing = looping | (votes[:, UNDETERMINED] < 0.5)
@@ -54,7 +54,7 @@ def model_island(island: Island, judges: Judges) -> IslandModel:
     zeros = [zero for zero in fixed_points(island.field, [refit.field for refit in refits]) if flowing[zero.landmark]]
     regions = [
         sink_region(trial, sink, votes, replace(tested, stability=support), zeros)
-        for sink, support in zip(sinks, supports(island, sinks, refits, looping), strict=True)
+        for sink, support in zip(sinks, supports, strict=True)
     ]
     free = ~looping & ~_columns([region.members for region in regions], count).any(axis=1)
     tips = [*(sink.end.tip for sink in sinks), *np.flatnonzero(noisy)]

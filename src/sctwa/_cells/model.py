@@ -14,7 +14,7 @@ from sctwa._cells.evidence import Finding, Judges
 from sctwa._cells.island import Island
 from sctwa._cells.island_model import IslandModel, model_island
 from sctwa._cells.recurrent import RecurrentSet
-from sctwa._core.cloud import Cloud, blocks, lengths, split_by
+from sctwa._core.cloud import Cloud, blocks, fingerprints, lengths, split_by
 from sctwa._core.compiling import one_blas_thread
 from sctwa._core.neighbours import nearest
 from sctwa._core.packing import pack, unpack
@@ -29,8 +29,7 @@ PROBED = 64  # cells whose genes go into the digest; new velocities change them 
 
 def digest_of(cloud: Cloud, judges: Judges) -> str:
     """Of all that a fit depends on, our own code included."""
-    mixer = np.sin(np.arange(cloud.dimensions, dtype=cloud.positions.dtype) + 1)
-    arrays = [cloud.positions @ mixer, cloud.velocities @ mixer]
+    arrays = [fingerprints(cloud.positions), fingerprints(cloud.velocities)]
     if judges.genes is not None:
         genes = judges.genes(np.arange(0, len(cloud), len(cloud) // PROBED + 1))
         arrays += [genes.positions, genes.velocities]

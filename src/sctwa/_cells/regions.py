@@ -53,8 +53,7 @@ def sink_region(trial: Trial, sink: Sink, votes: np.ndarray, tested: Finding, ze
     probabilities, support = _pooled(np.where(sink.tip[:, None], at_tip, votes), POINT, 0), tested.stability
     if at_tip[UNDETERMINED] > DOUBT:
         support *= np.mean(trial.again(sink.basin) != UNDETERMINED)
-    zero = next((zero for zero in zeros if members[zero.landmark] and not zero.unstable), None)
-    centre = island.in_basis(zero.place if zero else island.mean(island.positions, sink.tip), members)
+    centre, zero = sink.centre(island, members, zeros)
     view, mean = island.view_in_basis(island.cells(island.padded(members))), island.mean(probabilities, members)
     finding = replace(tested, probabilities=mean, view=view, stability=support, centre=centre)
     recurrent = RecurrentSet("attractor", "point", centre, support, point_index(zero) if zero else "")

@@ -6,6 +6,7 @@ import numpy as np
 
 from sctwa._cells.island import Island
 from sctwa._cells.refits import Refit
+from sctwa._fit.zeros import FixedPoint
 from sctwa._morse.ends import End
 
 SAME_END = 3  # links between a sink's tip and a refit's; where the edge of the data is blunt, the tip wanders
@@ -25,6 +26,13 @@ class Sink:
         """Its tip, and the landmarks joined to that where the flow has stopped, or the network sees it `gathering`."""
         stopped = island.field.is_resting & self.end.catchment
         return island.links.joined_to(self.tip, self.tip | (self.basin & flowing & (gathering | stopped)))
+
+    def centre(
+        self, island: Island, members: np.ndarray, zeros: list[FixedPoint]
+    ) -> tuple[np.ndarray, FixedPoint | None]:
+        """In the basis: the first stable zero among its `members`, which is returned too, or else its tip's mean."""
+        zero = next((zero for zero in zeros if members[zero.landmark] and not zero.unstable), None)
+        return island.in_basis(zero.place if zero else island.mean(island.positions, self.tip), members), zero
 
 
 def find_sinks(island: Island, ends: list[End], looping: np.ndarray) -> list[Sink]:

@@ -15,7 +15,7 @@ from sctwa._core.cloud import FEWEST_CELLS, Cloud, blocks, canonical_sample, spl
 from sctwa._core.compiling import one_blas_thread
 from sctwa._fit.angles import polar_angles
 from sctwa._fit.route import Route
-from sctwa._fit.zeros import near_zeros
+from sctwa._fit.zeros import FixedPoint, near_zeros
 from sctwa._morse.ends import find_ends
 from sctwa._regime.classifier import Reading
 from sctwa._regime.labels import CYCLE, POINT, TRANSIENT, UNDETERMINED
@@ -73,11 +73,8 @@ def _located(finding: Finding, reading: Reading, island: Island) -> Finding:
     if finding.regime == POINT:
         if not (sinks := find_sinks(island, ends, looping)):
             return finding
-        tip = max(sinks, key=lambda sink: island.count(sink.basin)).tip
-        landmarks, places, _ = near_zeros(island.field)
-        return replace(
-            finding, centre=island.in_basis([*places[tip[landmarks]], island.mean(island.positions, tip)][0], tip)
-        )
+        zeros = [FixedPoint(k, place, rates, np.nan) for k, place, rates in zip(*near_zeros(island.field), strict=True)]
+        return replace(finding, centre=sinks[0].centre(island, sinks[0].tip, zeros)[0])
     own = island.sample[island.cells(looping)]
     route = Route.fit(own, island.axes, polar_angles(own @ reading.view.matrix))
     return replace(

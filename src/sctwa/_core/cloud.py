@@ -74,9 +74,14 @@ def _from_centre(positions: np.ndarray, velocities: np.ndarray, cells: np.ndarra
     return distance, outward
 
 
+def fingerprints(vectors: np.ndarray) -> np.ndarray:
+    """One number for each row, which differs where the rows do."""
+    return vectors @ np.sin(np.arange(vectors.shape[1], dtype=vectors.dtype) + 1)
+
+
 def is_spread(positions: np.ndarray) -> bool:
     """Whether they lie in enough places to have neighbours, even if some of those are left out."""
-    return len(np.unique(positions @ np.sin(np.arange(positions.shape[1]) + 1))) > 3
+    return len(np.unique(fingerprints(np.asarray(positions, float)))) > 3
 
 
 def canonical_sample(cloud: Cloud, most: int, cells: np.ndarray) -> np.ndarray:
