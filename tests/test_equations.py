@@ -151,6 +151,13 @@ def test_a_conserved_quantity_leaves_one_continuum_that_does_not_attract(equatio
     assert (result["regime"], result["attractors"]["rate"].item()) == (regime, 0)
 
 
+def test_an_enzyme_uses_up_its_substrate_from_every_start():
+    equations = {"s": "c - 5*e*s", "e": "2*c - 5*e*s", "c": "5*e*s - 2*c", "p": "c"}
+    adata = sctwa.model.dynamic_regime(System(equations, bounds=dict.fromkeys(equations, (0, 1))))
+    assert set(adata.obs["regime"]) == {"point"}
+    assert len(adata.uns["regime"]["attractors"]) == 1
+
+
 @pytest.mark.parametrize(("capacity", "death"), [(0.5, 0.24), (3.05, 0.1), (3.9, 0.17), (9, 0.1), (8, 0.8)])
 def test_predators_and_prey_that_all_but_die_out(capacity, death):
     equations = {"x": "x*(1 - x/K) - x*y/(1 + x)", "y": "y*(x/(1 + x) - m)"}

@@ -1,11 +1,11 @@
-"""Zeros of a function from many guesses at once."""
+"""Newton's method: zeros of a function from many guesses at once, or one zero to full precision."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 Function = Callable[[np.ndarray], np.ndarray]
-STEPS = 30
+STEPS, POLISHING_STEPS = 30, 100  # towards a degenerate zero, each step gains only a fixed share
 
 
 def value_and_slope(function: Function, states: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -15,20 +15,48 @@ def value_and_slope(function: Function, states: np.ndarray, scale: np.ndarray) -
     return values[:, 0], (values[:, 1:] - values[:, :1]).swapaxes(1, 2) / 1e-5
 
 
-def find_zeros(function: Function, guesses: np.ndarray, scale: np.ndarray, longest: float) -> np.ndarray:
-    """The distinct zeros that Newton's method reaches, in steps no longer than `longest` in units of `scale`."""
-    states, found = guesses, [guesses[:0]]
+def _exact_moves(slopes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """NaN where there is none."""
+    moves, regular = np.where(values == 0, 0, np.nan), np.abs(np.linalg.det(slopes)) > 0
+    moves[regular] = np.linalg.solve(slopes[regular], values[regular, :, None])[..., 0]
+    return moves
+
+
+def _shortest_move(slopes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Of one state. Where a quantity is conserved the zeros form a continuum, and this leads to the nearest."""
+    if not np.isfinite(slopes).all():  # LAPACK would never return
+        return values * np.nan
+    return np.linalg.lstsq(slopes[0], values[0], rcond=1e-12)[0][None]
+
+
+def _newton(
+    function: Function,
+    states: np.ndarray,
+    scale: np.ndarray,
+    longest: float,
+    steps: int,
+    solve: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """The states that come to rest, in the order in which they do."""
+    found = [states[:0]]
     with np.errstate(all="ignore"):
-        for _ in range(STEPS):
+        for _ in range(steps):
             values, slopes = value_and_slope(function, states, scale)
-            usable = np.abs(np.linalg.det(slopes)) > 0
-            found.append(states[~usable & (values == 0).all(axis=1)])
-            moves = np.linalg.solve(slopes[usable], values[usable, :, None])[..., 0]
-            lengths = np.abs(moves).max(axis=1)
-            states = states[usable] - moves * scale / np.maximum(1, lengths / longest)[:, None]
+            lengths = np.abs(moves := solve(slopes, values)).max(axis=1)
+            states = states - moves * scale / np.maximum(1, lengths / longest)[:, None]
             found.append(states[lengths < 1e-4])
             if len(states := states[lengths >= 1e-4]) == 0:
                 break
-    zeros = np.vstack(found)
+    return np.vstack(found)
+
+
+def find_zeros(function: Function, guesses: np.ndarray, scale: np.ndarray, longest: float) -> np.ndarray:
+    """The distinct zeros that Newton's method reaches, in steps no longer than `longest` in units of `scale`."""
+    zeros = _newton(function, guesses, scale, longest, STEPS, _exact_moves)
     alike = (np.abs(zeros[:, None] - zeros) < 1e-2 * scale).all(axis=2)
     return zeros[~np.tril(alike, -1).any(axis=1)]
+
+
+def polish(function: Function, guess: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Where Newton's method comes to rest in a box of these widths, or else the guess. Check that it is a zero."""
+    return next(iter(_newton(function, guess[None], widths / 1000, 250, POLISHING_STEPS, _shortest_move)), guess)

@@ -1,12 +1,12 @@
 """The attractors of a map: fixed points and periodic orbits, by iterating it."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
-from scipy.optimize import root
 from tqdm.auto import tqdm
 
 from sctwa._core.attractors.kinds import ESCAPED, NEUTRAL, UNRESOLVED, Attractor, Census
+from sctwa._core.newton import polish
 from sctwa._core.orbits import Dynamics
 
 LONGEST_PERIOD = 256
@@ -14,11 +14,15 @@ STRETCHES = (600, 2000, 8000)
 SAME_POINT = 1e-6  # in widths of the box
 
 
+def _miss(dynamics: Dynamics, period: int, states: np.ndarray) -> np.ndarray:
+    return reduce(lambda images, _: dynamics.field(images), range(period), states) - states
+
+
 def _periodic_orbit(dynamics: Dynamics, path: np.ndarray) -> Attractor | None:
     """The periodic orbit that the path approaches, if there is one and it does not repel."""
     gaps = dynamics.distance(path[-2 : -LONGEST_PERIOD - 2 : -1], path[-1])
     for period in np.flatnonzero(gaps < 1e-3)[:4] + 1:
-        start = root(lambda state, steps: dynamics.iterate(state, steps)[-1] - state, path[-1], (period,)).x
+        start = polish(partial(_miss, dynamics, period), path[-1], dynamics.widths)
         orbit = dynamics.iterate(start, period)
         returns = dynamics.distance(orbit[1:], start) < SAME_POINT
         if not returns[-1] or dynamics.distance(start, path[-1]) > 0.05:

@@ -1,4 +1,7 @@
-"""Periodic orbits of a flow, by Newton's method on the return map."""
+"""Periodic orbits of a flow, by Newton's method on the return map.
+
+Each step costs laps of the orbit, so unlike `_core.newton` this reuses slopes, and keeps the last for the multipliers.
+"""
 
 from functools import reduce
 

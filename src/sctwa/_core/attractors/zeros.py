@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import root
 
+from sctwa._core.newton import polish
 from sctwa._core.orbits import Dynamics
 
 # In widths of the box. Root finders are vague about a zero whose Jacobian is singular.
@@ -28,7 +28,7 @@ class Zeros:
 
     def _solve(self, guess: np.ndarray) -> np.ndarray | None:
         dynamics, widths = self.dynamics, self.dynamics.widths
-        state = root(dynamics, guess, options={"diag": 1 / widths, "xtol": 1e-12}).x
+        state = polish(dynamics.field, guess, widths)
         # The solver's own verdict is unreliable at the origin, so compare with the speed close by.
         nudge = 1e-4 * widths * np.sin(np.arange(len(state)) + 1)
         here, *beside = (np.abs(dynamics(state + side * nudge) / widths).max() for side in (0, 1, -1))

@@ -75,7 +75,10 @@ def _add_moments(work: np.ndarray, powers: np.ndarray, y: float, moments: np.nda
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _zero(cubic: np.ndarray) -> tuple[float, float, np.ndarray]:
-    """The zero that damped Newton steps reach from the origin, and the Jacobian there."""
+    """The zero that damped Newton steps reach from the origin, and the Jacobian there.
+
+    `_core.newton` takes 90 times as long, and the network was trained on what these eight steps leave.
+    """
     x = y = 0.0
     state, xs, ys = np.empty((2, 3)), np.zeros(5), np.zeros(5)
     for _ in range(8):
