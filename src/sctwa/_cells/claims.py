@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sctwa._cells.evidence import CLEAR, NOISE, ROTATION_ODDS, Finding, Judges
+from sctwa._cells.evidence import CLEAR, NOISE, ROTATION_ODDS, SURE, Finding, Judges
 from sctwa._cells.island import Island
-from sctwa._cells.loops import PLAIN, Loop, find_loops
+from sctwa._cells.loops import Loop, find_loops
 from sctwa._cells.refits import REFITS, Refit
 from sctwa._cells.sinks import Sink, find_sinks, supports
 from sctwa._morse.ends import FEWEST_AT_END, RAGGED, End
@@ -55,7 +55,7 @@ class Trial:
         if reason := loop.objection or finding.reason:
             return replace(finding, reason=reason, stability=0.0)
         is_backed = finding.p_value <= CLEAR
-        is_plain = self.island.cloud.dimensions == 2 or finding.probabilities[CYCLE] > PLAIN
+        is_plain = self.island.cloud.dimensions == 2 or finding.probabilities[CYCLE] > SURE
         carried = CARRIED if is_backed or is_plain else UNBACKED
         closes = np.array([refit.has_route(loop.members, carried) for refit in self.refits])
         if (p_cycle := finding.probabilities[CYCLE]) * closes.mean() <= 1 / (1 + (ROTATION_ODDS if is_backed else 1)):

@@ -16,6 +16,8 @@ from sctwa._regime.view import GLANCE, View, make_view
 
 NO_EVIDENCE = np.eye(len(REGIMES))[UNDETERMINED]
 NOISE = "the arrows have no more structure than smoothed noise"
+DOUBT = 0.3  # the probability from which a regime is followed up; under a third, so that it never outweighs a verdict
+SURE = 0.95  # the probability that counts as certain, as in a test at the usual level
 CLEAR, ROTATION_ODDS = 0.01, 2  # a p-value, and what it does to the odds of a cycle: genes turn on an open arc too
 
 

@@ -11,6 +11,7 @@ from sctwa._cells.model import Model
 from sctwa._cells.verdicts import of_regions
 from sctwa._core.cloud import FEWEST_CELLS, Cloud, radius_of
 from sctwa._core.compiling import one_blas_thread
+from sctwa._landscape.cells.noise import STRAYS
 from sctwa._landscape.cells.population import Population, Site
 from sctwa._landscape.mixture import joined
 from sctwa._landscape.result import describe
@@ -101,7 +102,8 @@ def window(groups: list[Group], plane: Plane, positions: np.ndarray) -> np.ndarr
     counts = np.array([len(group.cloud) for group in groups])
     everything = joined([group.population.shadow(plane.loadings) for group in groups], counts)
     places = positions[:: len(positions) // SHOWN + 1] @ plane.loadings
-    corners = np.vstack([window_of(everything, 3), padded(np.quantile(places, (0.005, 0.995), axis=0), 0.08)])
+    # Three standard deviations of each Gaussian, and a margin round the cells. This only frames the picture.
+    corners = np.vstack([window_of(everything, 3), padded(np.quantile(places, (STRAYS, 1 - STRAYS), axis=0), 0.08)])
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
 

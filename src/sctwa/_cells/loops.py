@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from sctwa._cells.evidence import DOUBT, SURE
 from sctwa._cells.island import Island
 from sctwa._cells.refits import Refit
 from sctwa._cells.sightings import (
-    SIGHTED,
     SURROUNDINGS,
     TUBE,
     Sighting,
@@ -28,7 +28,6 @@ from sctwa._regime.classifier import Classifier, Reading
 from sctwa._regime.labels import CYCLE, POINT, UNDETERMINED
 
 WIDEST = 8  # times a loop's cells, in the view that tells a loop from an eddy of noise or the swirl of a sink
-PLAIN = 0.95  # a loop so clear by itself stands amid any flow; the network misreads two that turn against each other
 FILLED = 0.05  # of the number of a loop's cells, lying within half their median radius; an even disc has an eighth
 SECOND_LOOKS = 4  # refits; a route that half of all have is missed by these one time in 16
 
@@ -66,10 +65,11 @@ def _judge(island: Island, classifier: Classifier, sighting: Sighting) -> Loop:
     if island.count(wide := surroundings(island, core, (WIDEST,))[0]) > SURROUNDINGS[0] * island.count(core):
         amid = island.mean(classifier.read([balanced_view(island, route, plane, wide)])[0].at(island.positions), core)
         radii = np.abs(offsets_from(island, route, plane))
-        within = wide & (radii < np.median(radii[core]) / 2)
+        within = wide & (radii < np.median(radii[core]) / 2)  # a hollow loop is no swirl, though a crowd rests by it
         if amid[POINT] > 0.5 and island.count(within) > FILLED * island.count(core):
             objection = "it is only the swirl in the middle of a resting population"
-        elif amid[CYCLE] < SIGHTED and (amid[UNDETERMINED] > SIGHTED or alone.probabilities[CYCLE] < PLAIN):
+        # A loop that is sure by itself stands amid any flow; the network misreads two that turn against each other.
+        elif amid[CYCLE] < DOUBT and (amid[UNDETERMINED] > DOUBT or alone.probabilities[CYCLE] < SURE):
             objection = "among the cells round it, it is no more than an eddy"
     return Loop(route, plane, core, sighting.settled, _with_fringe(island, sighting), alone, objection)
 

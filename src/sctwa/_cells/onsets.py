@@ -17,6 +17,7 @@ def changes_of_cycling(values: np.ndarray, probabilities: np.ndarray, rng: np.ra
     changes = []
     for change in find_changes(values, np.column_stack([cycling, ~cycling]).astype(float), rng):
         beyond = (values[:, 0] - change.point[0]) * (1 if change.after else -1)
+        # A few cells, since the nearest alone may be a stray.
         nearby = np.argsort(np.where(beyond > 0, beyond, np.inf))[: min(5, np.sum(beyond > 0))]
         other = 1 + int(probabilities[nearby, 1:].sum(axis=0).argmax())
         changes.append(replace(change, before=CYCLE if change.after else other, after=other if change.after else CYCLE))

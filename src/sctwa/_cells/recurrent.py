@@ -8,6 +8,7 @@ from sctwa._cells.island import Island
 from sctwa._cells.sinks import DRAWN
 from sctwa._core.cloud import lengths, radius_of, unit
 from sctwa._core.neighbours import nearest
+from sctwa._fit.axes import BULK
 from sctwa._fit.harmonics import slopes_of
 from sctwa._fit.route import Route
 from sctwa._fit.zeros import CLOSE, FixedPoint
@@ -15,7 +16,7 @@ from sctwa._morse.conley.index import index_text
 from sctwa._morse.description import Description
 
 LEAKY = 0.01  # of a loop's flux; the shell round a closed ring carries less by chance
-RIM = 0.9  # the share of a loop's cells within the annulus whose index is computed
+SHELL = 1.5  # radii of a loop, over which its leak is averaged: past its fringe, and short of where cells slow down
 LEAST_CHANCE = 0.001  # of an edge; the walk's noise reaches anything with less
 
 
@@ -40,7 +41,7 @@ def loop_index(island: Island, route: Route, members: np.ndarray) -> str:
     if island.cloud.dimensions > 2:
         return ""
     states, places = route.states @ island.axes, island.cloud.positions[island.cells(members)]
-    width = np.quantile(lengths(places - states[nearest(states, places)]), RIM)
+    width = np.quantile(lengths(places - states[nearest(states, places)]), BULK)
     normals = unit(slopes_of(states)) @ [[0, 1], [-1, 0]]
     for outward in (normals, -normals):
         rim = states + width * outward
@@ -62,7 +63,7 @@ def leak(island: Island, route: Route, members: np.ndarray, tips: list[int], pas
     leaving = 0.0
     for piece in np.unique(pieces[tips]):
         own = (pieces == piece) & ~members
-        thickness = min(distances[own].max(initial=0), 1.5 * radius_of(route.states @ island.axes))
+        thickness = min(distances[own].max(initial=0), SHELL * radius_of(route.states @ island.axes))
         shell = own & passing & (distances <= thickness)
         leaving += max(0.0, island.landmarks.counts[shell] @ away[shell] / (thickness + 1e-300))
     return float(leaving / (leaving + island.count(members) / route.period))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sctwa._cells.claims import Trial, Withdrawn
-from sctwa._cells.evidence import NOISE, Finding
+from sctwa._cells.evidence import DOUBT, NOISE, Finding
 from sctwa._cells.island import Island
 from sctwa._cells.loops import Loop
 from sctwa._cells.recurrent import LEAKY, RecurrentSet, leak, loop_index, point_index
@@ -14,8 +14,6 @@ from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._fit.route import Route
 from sctwa._fit.zeros import FixedPoint
 from sctwa._regime.labels import CYCLE, POINT, REGIMES, TRANSIENT, UNDETERMINED
-
-DOUBT = 0.25  # the most probability that cells keep for a regime that they are not given; below it there is no doubt
 
 
 @dataclass(frozen=True)

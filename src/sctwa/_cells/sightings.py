@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sctwa._cells.evidence import DOUBT
 from sctwa._cells.island import Island
 from sctwa._core.cloud import FEWEST_CELLS, radius_of, split_by
-from sctwa._fit.angles import angles_round, plane_of
+from sctwa._fit.angles import angles_round, plane_of, sectors_of
 from sctwa._morse.ends import FEWEST_AT_END
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.labels import CYCLE, POINT, REGIMES
@@ -16,8 +17,8 @@ from sctwa._regime.view import GLANCE, View
 # loop, is the root of that less 0.8, so that sparse surroundings do not shrink the loop to a few pixels.
 SURROUNDINGS = (1.3, 2, 4)
 TUBE = 0.5  # of a route's radius: cells so near it are the first guess at the loop, and may idle on it
-SIGHTED = 0.3  # the probability from which a loop is followed up, and is reported if it is then withdrawn
 MOST_ROUNDS = 8  # of growth, each of which can double the cells
+LEAST_GROWTH = 1.05  # in a round; the network's doubt about the rim alone adds less
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ def offsets_from(island: Island, route: np.ndarray, plane: np.ndarray) -> np.nda
 def balanced_view(island: Island, route: np.ndarray, plane: np.ndarray, landmarks: np.ndarray) -> View:
     """No side of the route shows over twice the cells of a typical one, or a crowd beside a loop would hide it."""
     cells = island.cells(landmarks, None)
-    octants = (np.angle(offsets_from(island, route, plane)) * (4 / np.pi) + 4).astype(int) % 8
-    sides = split_by(octants[island.homes[cells]], cells)
+    sectors = sectors_of(np.angle(offsets_from(island, route, plane)))
+    sides = split_by(sectors[island.homes[cells]], cells)
     most = 2 * max(int(np.median([len(side) for side in sides])), FEWEST_AT_END)
     return island.view(np.sort(np.concatenate([side[:most] for side in sides]))[:GLANCE], plane)
 
@@ -77,9 +78,10 @@ def sight(island: Island, classifier: Classifier, route: np.ndarray) -> Sighting
         shown = np.repeat(np.add(balls, 1e-9)[..., None], len(REGIMES), axis=2)
         beliefs = np.average([reading.at(island.positions) for reading in readings], 0, shown)
         # Given that there is a loop, a cell is on it if it has half the probability of the surest cells.
+        # Their upper quartile stands for those: the maximum loses loops that lie beside or round resting cells.
         surest = np.quantile(beliefs[core, CYCLE], 0.75)
         grown = balls[1] & (beliefs[:, CYCLE] > surest / 2)
-        if surest < SIGHTED or grown[route].mean() < 0.5:
+        if surest < DOUBT or grown[route].mean() < 0.5:
             return None
         if island.cloud.dimensions > 2:
             near = distances < radius + radius_of(island.positions[core])
@@ -88,6 +90,6 @@ def sight(island: Island, classifier: Classifier, route: np.ndarray) -> Sighting
         before, core = island.count(core), island.links.joined_to(route, grown)
         if island.count(core) < FEWEST_CELLS:
             return None
-        if island.count(core) < 1.05 * before:
+        if island.count(core) < LEAST_GROWTH * before:
             break
     return Sighting(route, plane, core, beliefs[:, POINT] > 0.5)

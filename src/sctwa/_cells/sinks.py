@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sctwa._cells.evidence import SURE
 from sctwa._cells.island import Island
 from sctwa._cells.refits import Refit
 from sctwa._fit.zeros import FixedPoint
-from sctwa._morse.ends import End
+from sctwa._morse.ends import FEWEST_AT_END, End
 
 SAME_END = 3  # links between a sink's tip and a refit's; where the edge of the data is blunt, the tip wanders
 TIP = 0.05  # of a basin's cells: where the flow runs off the data at full speed, so many of the last are its end
-SURE = 0.95  # the chance of coming to an end from its basin; members are given a chance of 1
 DRAWN = 0.4  # of the credit for settling, in fates: with none, no cell reaches an end whose arrows point backwards
-FEWEST_MEMBERS = 12  # enough to name an end by
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def find_sinks(island: Island, ends: list[End], looping: np.ndarray) -> list[Sin
     for k, end in enumerate(ends):
         basin = (chances[:, k] > SURE) & ~looping
         heights = np.where(basin & end.catchment, island.chain.progress, -np.inf)
-        sinks.append(Sink(end, island.nearest(-heights, max(FEWEST_MEMBERS, TIP * island.count(basin))), basin))
+        sinks.append(Sink(end, island.nearest(-heights, max(FEWEST_AT_END, TIP * island.count(basin))), basin))
     return sorted(sinks, key=lambda sink: -island.count(sink.basin))
 
 

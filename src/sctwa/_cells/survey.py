@@ -8,7 +8,7 @@ from sctwa._regime.labels import UNDETERMINED
 from sctwa._regime.view import GLANCE
 
 SHARES = (1 / 3, 1 / 9, 1 / 27)  # of the island in a view. The first covers it all, and the others only the ends
-SMALLEST = 50  # cells in a view
+SMALLEST = 50  # cells in a view; with fewer, chance gaps look like structure
 CORE = 0.6  # the inner share of a view, which needs no other view of that size
 
 

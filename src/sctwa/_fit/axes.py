@@ -5,6 +5,7 @@ import numpy as np
 from sctwa._core.cloud import Cloud, lengths, squared_lengths
 from sctwa._core.neighbours import neighbours
 
+BULK = 0.9  # of any set of cells: those that tell its extent, since the others may be outliers
 MOST_DIMENSIONS = 12  # a loop and five fates fit in, and a local regression is still well posed
 MOST_CELLS = 2000  # more would not change which directions stand out
 CELLS_PER_DIMENSION = 8  # with fewer, a regression finds flow in any noise
@@ -18,7 +19,7 @@ def _tamed(cloud: Cloud) -> Cloud:
     parts = []
     for vectors in (cloud.positions - np.median(cloud.positions, axis=0), cloud.velocities):
         sizes = lengths(vectors)
-        parts.append(vectors / np.maximum(1, sizes / (2 * np.quantile(sizes, 0.9) or np.inf))[:, None])
+        parts.append(vectors / np.maximum(1, sizes / (2 * np.quantile(sizes, BULK) or np.inf))[:, None])
     return Cloud(parts[0] - parts[0].mean(axis=0), parts[1])
 
 

@@ -11,6 +11,7 @@ from sctwa._core.neighbours import nearest, neighbours
 
 MOST_LANDMARKS = 600  # as fine as the network's grid, and a chain on them is solved in a millisecond or two
 PER_ROOT_OF_CELLS = 12  # landmarks; so both their number and the cells of each grow with the island
+BRISK = 0.75  # the quantile of the speeds that stands for moving cells, since half may be at rest
 LONGEST_ARROW = 4  # times a brisk one, or the median among neighbours if that is longer: one wild arrow turns nothing
 AROUND = 12  # landmarks that make a neighbourhood
 THINNEST = 0.25  # of a neighbourhood's greatest variance: a direction with less counts for under half
@@ -68,7 +69,7 @@ def find_landmarks(cloud: Cloud) -> tuple[Landmarks, np.ndarray, Cloud]:
     means = csr_array((1 / counts[homes], homes, np.arange(len(homes) + 1))).T
     positions, speeds = means @ cloud.positions, lengths(cloud.velocities)
     around = neighbours(positions, AROUND)[1]
-    typical = np.maximum(np.median(speeds[seeds[used]][around], axis=1), np.quantile(speeds, 0.75))
+    typical = np.maximum(np.median(speeds[seeds[used]][around], axis=1), np.quantile(speeds, BRISK))
     longest = LONGEST_ARROW * typical[homes]
     arrows = cloud.velocities * np.minimum(1, longest / (speeds + 1e-300))[:, None]
     if cloud.dimensions > 2:

@@ -7,8 +7,8 @@ from sctwa._core.cloud import Cloud, lengths, squared_lengths, unit
 from sctwa._fit.harmonics import COARSEST, FINEST, STATES, TURN, curve, slopes_of, steps_at
 
 AGREEING = 0.8, 0.95  # correlations of slowness with crowding: chance gives an even ring the first
-SLOWEST = 0.01  # of the mean speed: a noisy zero must not make the period infinite
-ARROW_BIAS, CROWD_BIAS = 0.02, 0.2  # relative errors that no number of cells removes; cells divide, and are sorted
+SLOWEST = 0.01  # of the usual speed or step: a noisy zero must not make a time infinite, or nothing
+CROWD_BIAS = 0.2  # the relative error of crowding that no number of cells removes: cells divide, and are sorted
 
 
 def mean_flow(cloud: Cloud, angles: np.ndarray, *, is_thin: bool) -> np.ndarray:
@@ -17,9 +17,9 @@ def mean_flow(cloud: Cloud, angles: np.ndarray, *, is_thin: bool) -> np.ndarray:
 
 
 def advance(states: np.ndarray, tangents: np.ndarray) -> np.ndarray:
-    """Of each step along these directions. Where the route wobbles across them, it is still given a tenth."""
+    """Of each step along these directions. Where the route wobbles across them, it is still given a little."""
     slopes = slopes_of(states)
-    return np.maximum(np.sum(slopes * tangents, axis=1), 0.1 * lengths(slopes)) + 1e-300
+    return np.maximum(np.sum(slopes * tangents, axis=1), SLOWEST * lengths(slopes)) + 1e-300
 
 
 def _smoothed(steps: np.ndarray, values: np.ndarray | None, harmonics: int) -> np.ndarray:
@@ -41,7 +41,7 @@ def thin_paces(cloud: Cloud, states: np.ndarray, angles: np.ndarray) -> np.ndarr
     tangents, speeds = unit(flows), np.maximum(lengths(flows), SLOWEST * lengths(flows).mean() + 1e-150)
     misses = np.sum((cloud.velocities - flows[steps]) * tangents[steps], axis=1)
     counts, squares = (_smoothed(steps, values, FINEST) for values in (None, misses**2))
-    doubts = np.array([squares / (counts * speeds) ** 2 + ARROW_BIAS**2, 1 / counts + CROWD_BIAS**2])
+    doubts = np.array([squares / (counts * speeds) ** 2 + 1e-12, 1 / counts + CROWD_BIAS**2])
     by_speed, by_crowd = np.log(advance(states, tangents) / speeds), np.log(counts)
     by_crowd += np.average(by_speed - by_crowd, weights=1 / doubts.sum(axis=0))
     return np.exp(np.average([by_speed, by_crowd], axis=0, weights=1 / doubts))

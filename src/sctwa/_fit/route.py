@@ -13,17 +13,15 @@ from sctwa._fit.harmonics import COARSEST, EVEN, FINEST, TURN, curve, slopes_of,
 from sctwa._fit.paces import thick_paces, thin_paces
 
 THICK = 0.17  # of the cells' median distance from the route to its radius: beyond it, bends of the route are noise
-# Of a route's variance along an axis to its cells'. A thin loop needs only its clear axes, and a thick one all that
-# beat chance, which gives up to the second over the number of cells.
-FAINT, BY_CHANCE = 0.2, 30
+BY_CHANCE = 30  # over the number of cells: the most that chance gives of a route's variance along an axis to its cells'
 ROUNDS = 6  # of fitting a thick loop and placing its cells; after that its angles only drift away from even time
 
 
-def _span(misses: np.ndarray, states: np.ndarray, least: float) -> np.ndarray:
+def _span(misses: np.ndarray, states: np.ndarray) -> np.ndarray:
     """Orthonormal axes, two or more, along which a route's states stand out from the scatter of its cells."""
     signal, noise = np.cov(states.T), np.cov(misses.T)
     ratios, ways = eigh(signal, noise + (FLAT * np.trace(signal) + 1e-300) * np.eye(len(noise)))
-    return np.linalg.qr(ways[:, ::-1][:, : max(2, np.sum(ratios > least))])[0]
+    return np.linalg.qr(ways[:, ::-1][:, : max(2, np.sum(ratios > BY_CHANCE / len(misses)))])[0]
 
 
 def _evened(marks: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -59,18 +57,16 @@ class Route:
         places, marks, misses = own.positions @ plane, rough @ plane, own.positions - rough[steps_at(angles)]
         widths = lengths(places - marks[nearest(marks, places)]) / (radius_of(marks) + 1e-300)
         if is_thin := bool(np.median(widths) <= THICK):
-            seen = own @ (span := _span(misses, rough, FAINT))
+            seen = own @ (span := _span(misses, rough))
             angles = _evened(rough @ span, seen.positions)
             # Finer bends than the loop is wide would only wander among its cells.
-            harmonics = range(
-                1, min(FINEST, COARSEST + len(own) // 100, max(COARSEST, int(1 / (widths.mean() + 1e-9))))
-            )
+            harmonics = range(1, int(np.clip(1 / (widths.mean() + 1e-9), COARSEST, FINEST)))
             marks, states = curve(angles, seen.positions, harmonics), curve(angles, cloud.positions, harmonics)
             angles = nearest_angles(marks, seen.positions)
         else:
             # In a plane a cell's angle is polar. There arrows are made from places, and add nothing to them.
             is_flat, angles = is_planar(cloud.positions), polar_angles(own @ plane)
-            seen = own @ (span := plane if is_flat else _span(misses, rough, BY_CHANCE / len(own)))
+            seen = own @ (span := plane if is_flat else _span(misses, rough))
             lead = 0.0 if is_flat else seen.radius / (radius_of(seen.velocities) or np.inf)
             for _ in range(1 if is_flat else ROUNDS):
                 marks = curve(angles, _joint(seen, lead), range(1, 2) if is_flat else range(2, 3))

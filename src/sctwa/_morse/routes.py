@@ -16,7 +16,7 @@ LONGEST_LEAP = 0.3  # of a route's length in all. The network tells a chance gap
 # 0.3 or less, and 0.16 or more.
 CARRIED, BACKWARD = 0.37, 0.1
 RELUCTANCE = 100  # times a link's cost, so that no route leaps where it could walk
-MOST_ROUTES = 12  # that are tried on one island
+MOST_ROUTES = 12  # that are tried on one island; each costs several readings of the network
 
 
 def _near_peaks(links: Links, values: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from sctwa._core.cloud import Cloud, unit
 from sctwa._core.cycles import Cycle
+from sctwa._fit.axes import BULK
 from sctwa._fit.harmonics import FINEST, coefficients_round, slopes_of, steps_at
 from sctwa._fit.paces import advance, crowding, mean_flow
 from sctwa._fit.route import Route
@@ -75,7 +76,7 @@ def fit_point(cloud: Cloud, centre: np.ndarray, *, is_zero: bool) -> Estimate:
     precision = np.linalg.inv(spread + (1e-6 * np.trace(spread) + 1e-150) * noise)
     offsets = cloud.positions - mean
     distances = np.sum(offsets @ precision * offsets, axis=1)
-    near = distances <= np.quantile(distances, 0.9)
+    near = distances <= np.quantile(distances, BULK)
     drift, *slopes = np.linalg.lstsq(
         np.column_stack([np.ones(near.sum()), offsets[near]]), cloud.velocities[near], rcond=None
     )[0]

@@ -8,6 +8,7 @@ from sctwa._core.cloud import Cloud, split_by
 STRAYS, STRAY_WIDTH = 0.005, 9  # a share of the cells, and how many times the variance they have
 PATCHES = 24  # of a loop, each short enough to be nearly straight
 MOST_AXES = 8  # that a patch's cells can support
+CLEAR_ERRORS = 3  # standard errors by which an effect must stand out, since it is the best of several
 BLURS = np.arange(0.2, 0.85, 0.05)  # the shares of the variance that measurement may explain
 
 
@@ -38,7 +39,7 @@ def measurement_noise(unit_variances: np.ndarray, squares: np.ndarray, patches: 
     )
     best = int(np.argmin(np.sum(others, axis=1)))
     gains = np.bincount(patches, plain - others[best])
-    return float(choices[best]) if best > 0 and gains.sum() > max(25, 3.2 * gains.std() * len(gains) ** 0.5) else 0.0
+    return float(choices[best]) if best > 0 and gains.sum() > CLEAR_ERRORS * gains.std() * len(gains) ** 0.5 else 0.0
 
 
 def balancing_diffusion(cloud: Cloud, patches: np.ndarray, *, is_loop: bool) -> tuple[float, float]:
@@ -62,7 +63,7 @@ def balancing_diffusion(cloud: Cloud, patches: np.ndarray, *, is_loop: bool) -> 
         sums.append([pulls, spare / squares, np.var(arrows @ axes, axis=0) / squares])
     pulls, precisions, variances = np.sum(sums, axis=0)
     # An axis with no clear pull may hold only the noise of measurement.
-    chosen = clear if (clear := pulls > 3 * np.sqrt(variances)).any() else np.arange(len(pulls)) == len(pulls) - 1
-    return float(pulls[chosen].sum() / precisions[chosen].sum()), float(
-        np.sqrt(variances[chosen].sum()) / precisions[chosen].sum()
-    )
+    clear = pulls > CLEAR_ERRORS * np.sqrt(variances)
+    chosen = clear if clear.any() else np.arange(len(pulls)) == len(pulls) - 1
+    precision = precisions[chosen].sum()
+    return float(pulls[chosen].sum() / precision), float(np.sqrt(variances[chosen].sum()) / precision)
