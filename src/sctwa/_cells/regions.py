@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sctwa._cells.claims import Trial, Withdrawn
-from sctwa._cells.evidence import NOISE, Finding
+from sctwa._cells.evidence import DOUBT, NOISE, Finding
 from sctwa._cells.island import Island
 from sctwa._cells.loops import Loop
 from sctwa._cells.recurrent import LEAKY, RecurrentSet, leak, loop_index, point_index
@@ -14,8 +14,6 @@ from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._fit.route import Route
 from sctwa._fit.zeros import FixedPoint
 from sctwa._regime.labels import CYCLE, POINT, REGIMES, TRANSIENT, UNDETERMINED
-
-DOUBT = 0.25  # the most probability that cells keep for a regime that they are not given; below it there is no doubt
 
 
 @dataclass(frozen=True)
@@ -53,8 +51,7 @@ def sink_region(trial: Trial, sink: Sink, votes: np.ndarray, tested: Finding, ze
     probabilities, support = _pooled(np.where(sink.tip[:, None], at_tip, votes), POINT, 0), tested.stability
     if at_tip[UNDETERMINED] > DOUBT:
         support *= np.mean(trial.again(sink.basin) != UNDETERMINED)
-    zero = next((zero for zero in zeros if members[zero.landmark] and not zero.unstable), None)
-    centre = island.in_basis(zero.place if zero else island.mean(island.positions, sink.tip), members)
+    centre, zero = sink.centre(island, members, zeros)
     view, mean = island.view_in_basis(island.cells(island.padded(members))), island.mean(probabilities, members)
     finding = replace(tested, probabilities=mean, view=view, stability=support, centre=centre)
     recurrent = RecurrentSet("attractor", "point", centre, support, point_index(zero) if zero else "")

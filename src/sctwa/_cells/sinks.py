@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sctwa._cells.evidence import SURE
 from sctwa._cells.island import Island
 from sctwa._cells.refits import Refit
-from sctwa._morse.ends import End
+from sctwa._fit.zeros import FixedPoint
+from sctwa._morse.ends import FEWEST_AT_END, End
 
 SAME_END = 3  # links between a sink's tip and a refit's; where the edge of the data is blunt, the tip wanders
 TIP = 0.05  # of a basin's cells: where the flow runs off the data at full speed, so many of the last are its end
-SURE = 0.95  # the chance of coming to an end from its basin; members are given a chance of 1
 DRAWN = 0.4  # of the credit for settling, in fates: with none, no cell reaches an end whose arrows point backwards
-FEWEST_MEMBERS = 12  # enough to name an end by
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,13 @@ class Sink:
         stopped = island.field.is_resting & self.end.catchment
         return island.links.joined_to(self.tip, self.tip | (self.basin & flowing & (gathering | stopped)))
 
+    def centre(
+        self, island: Island, members: np.ndarray, zeros: list[FixedPoint]
+    ) -> tuple[np.ndarray, FixedPoint | None]:
+        """In the basis: the first stable zero among its `members`, which is returned too, or else its tip's mean."""
+        zero = next((zero for zero in zeros if members[zero.landmark] and not zero.unstable), None)
+        return island.in_basis(zero.place if zero else island.mean(island.positions, self.tip), members), zero
+
 
 def find_sinks(island: Island, ends: list[End], looping: np.ndarray) -> list[Sink]:
     """The one with the largest basin first."""
@@ -35,7 +42,7 @@ def find_sinks(island: Island, ends: list[End], looping: np.ndarray) -> list[Sin
     for k, end in enumerate(ends):
         basin = (chances[:, k] > SURE) & ~looping
         heights = np.where(basin & end.catchment, island.chain.progress, -np.inf)
-        sinks.append(Sink(end, island.nearest(-heights, max(FEWEST_MEMBERS, TIP * island.count(basin))), basin))
+        sinks.append(Sink(end, island.nearest(-heights, max(FEWEST_AT_END, TIP * island.count(basin))), basin))
     return sorted(sinks, key=lambda sink: -island.count(sink.basin))
 
 
