@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 from helpers import groups, ring
 
-from sctwa._core.cloud import Cloud
-from sctwa._genes.agreement import FLOW, ROTATION, agreement
+from sctwa._genes.lead import ALONG, ROUND, Portraits
 
 
 def _with_genes(n_genes, *, moving):
@@ -46,14 +45,15 @@ def test_only_genes_are_enough_even_with_unfitted_genes_and_cells():
     assert adata.uns["regime"]["n_cells_nan"] == 3
 
 
-@pytest.mark.parametrize("forms", [ROTATION, FLOW])
-def test_p_values_hold_for_smoothed_noise_that_modules_share(forms):
+@pytest.mark.parametrize("freedom", [ROUND, ALONG])
+def test_p_values_hold_for_smoothed_noise_that_modules_share(freedom):
     rng, p = np.random.default_rng(0), []
-    places = ring(250)[0]
+    places, _, phases = ring(250)
+    order = phases if freedom == ROUND else places[:, 0]
     neighbours = np.linalg.norm(places[:, None] - places, axis=2).argsort(axis=1)[:, :25]
     for _ in range(100):
         module = rng.integers(5, size=100)
         expression = (places @ rng.standard_normal((2, 5)))[:, module] + 0.2 * rng.standard_normal((250, 100))
         noise = rng.standard_normal((250, 5))[:, module] + rng.standard_normal((250, 100))
-        p.append(agreement(Cloud(expression, noise[neighbours].mean(axis=1)), places, forms))
+        p.append(Portraits(expression, noise[neighbours].mean(axis=1), False).p_value(order, places, freedom))
     assert np.mean(np.array(p) <= 0.05) <= 0.05

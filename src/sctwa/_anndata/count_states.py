@@ -23,7 +23,8 @@ from sctwa._anndata.results import write_result
 from sctwa._anndata.seal import check_seal
 from sctwa._core.cloud import FEWEST_CELLS, Cloud
 from sctwa._core.compiling import one_blas_thread
-from sctwa._counts.fit import MOST_ANCHORS, fit_counts
+from sctwa._counts.anchors import MOST_ANCHORS
+from sctwa._counts.fit import fit_counts
 from sctwa._fit.projection import arrows_in
 
 TOOL, KEY = "pp.velocity", "velocity_from_counts"

@@ -8,8 +8,8 @@ from sctwa._anndata.bases import COUNT_LAYERS, coordinates, count_keys, in_memor
 from sctwa._anndata.count_blocks import CountBlocks, NotCountsError
 from sctwa._anndata.gene_layers import spaced_rows
 from sctwa._core.cloud import FEWEST_CELLS
+from sctwa._counts.anchors import MOST_ANCHORS
 from sctwa._counts.census import Census
-from sctwa._counts.fit import MOST_ANCHORS
 from sctwa._counts.normalising import FEWEST_DETECTIONS, seen_genes
 from sctwa._counts.source import Counts, row_of_entries
 from sctwa._genes.lead import FEWEST_GENES

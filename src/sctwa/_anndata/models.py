@@ -1,5 +1,6 @@
 """The model of an object's cells: one that is stored with a result if it fits them still, or else a new one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from os import PathLike
 
@@ -8,17 +9,20 @@ import pandas as pd
 
 from sctwa._anndata.bases import in_memory
 from sctwa._anndata.cells import Cells
+from sctwa._anndata.count_states import COUNTS
+from sctwa._anndata.counts import sound_counts
 from sctwa._anndata.records import is_entry
 from sctwa._cells.evidence import Finding, Judges
 from sctwa._cells.model import Model, digest_of
 from sctwa._cells.verdicts import Verdicts, of_groups, of_regions
-from sctwa._core.cloud import FEWEST_CELLS, Cloud
+from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._core.names import number_names
-from sctwa._genes.agreement import ROTATION, fewest_genes
+from sctwa._genes.lead import FEWEST_GENES, Portraits
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.labels import REGIMES
 
 MOST_GROUPS = 10_000
+LABELLED = ("velocity_T", "velocity_N")  # dynamo's velocities of total and of new RNA
 
 
 @dataclass(frozen=True)
@@ -53,19 +57,27 @@ class Named:
         )
 
 
+def _portrait_reader(cells: Cells) -> Callable[[np.ndarray], Portraits] | None:
+    """Of counts, unless the velocities come from labelling, which may see more than they do. Else of the genes."""
+    layers = cells.genes
+    if (cells.basis == COUNTS or layers.vkey not in LABELLED) and (counts := sound_counts(layers.adata, cells.rows)):
+        return lambda sample: Portraits.of_counts(counts.rows(cells.rows[sample]))
+    # A handful of noisy genes can draw a loop. If too few are marked to test it, all the others are asked.
+    genes = layers.fitted if len(layers.fitted) >= FEWEST_GENES else layers.moving
+
+    def read(sample: np.ndarray) -> Portraits:
+        expression, velocities = np.nan_to_num(layers.read(cells.rows[sample], genes), posinf=0, neginf=0)
+        return Portraits(expression, velocities, are_counts=False)
+
+    return read if len(genes) >= FEWEST_GENES else None
+
+
 class Fitter:
     def __init__(self, weights: str | PathLike[str] | None, device: str, rng: int | np.random.Generator | None) -> None:
         self.classifier, self.seed = Classifier(weights, device), int(np.random.default_rng(rng).integers(2**32))
 
     def _judges(self, cells: Cells) -> Judges:
-        # A handful of noisy genes can draw a loop. If too few are marked to test it, all the others are asked.
-        genes = cells.genes.fitted if len(cells.genes.fitted) >= fewest_genes(ROTATION) else cells.genes.moving
-
-        def read(sample: np.ndarray) -> Cloud:
-            parts = cells.genes.read(cells.rows[sample], genes)
-            return Cloud(*(np.nan_to_num(part, posinf=0, neginf=0) for part in parts))
-
-        return Judges(self.classifier, read if len(genes) else None, self.seed)
+        return Judges(self.classifier, _portrait_reader(cells), self.seed)
 
     def model(self, cells: Cells) -> Model:
         digest = digest_of(cells.used, judges := self._judges(cells))

@@ -1,6 +1,6 @@
 """Which of the chain's loops and ends the evidence bears out, and why the others are withdrawn."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +34,7 @@ class Trial:
 
     island: Island
     judges: Judges
+    _findings: dict[bytes, Finding] = field(default_factory=dict)
 
     @cached_property
     def refits(self) -> list[Refit]:
@@ -41,17 +42,24 @@ class Trial:
         return [Refit.of(self.island, rng) for _ in range(REFITS)]
 
     def weigh(self, probabilities: np.ndarray, members: np.ndarray, plane: np.ndarray | None = None) -> Finding:
+        """A loop, in its `plane`, is the best of all places where one was sought. The rest is tested as it comes."""
         island, cells = self.island, self.island.cells(self.island.padded(members))
-        view = island.view_in_basis(cells, plane)
-        return self.judges.weigh(probabilities, view, island.sample[cells], island.rows[cells])
+        judges = self.judges.within(1 if plane is None else island.count(members) / len(island.cloud))
+        view, rows = island.view_in_basis(cells, plane), island.rows[cells]
+        return judges.weigh(probabilities, view, island.sample[cells], rows, lambda: island.progress[cells])
 
     def again(self, members: np.ndarray, plane: np.ndarray | None = None) -> np.ndarray:
         island, cells = self.island, self.island.cells(self.island.padded(members))
         return self.judges.again(island.cloud[cells], *island.plane(cells, plane))
 
+    def _weighed(self, loop: Loop) -> Finding:
+        if (key := loop.core.tobytes() + loop.plane.tobytes()) not in self._findings:
+            self._findings[key] = self.weigh(loop.alone.probabilities, loop.core, loop.plane)
+        return self._findings[key]
+
     def _judge(self, loop: Loop) -> Finding:
         """It has a reason if it is withdrawn."""
-        finding = self.weigh(loop.alone.probabilities, loop.core, loop.plane)
+        finding = self._weighed(loop)
         if reason := loop.objection or finding.reason:
             return replace(finding, reason=reason, stability=0.0)
         is_backed = finding.p_value <= CLEAR
@@ -67,7 +75,8 @@ class Trial:
 
     def loops(self) -> tuple[list[tuple[Loop, Finding]], list[Withdrawn]]:
         """Those that hold, which have no members in common, and those that do not."""
-        claims = [(loop, self._judge(loop)) for loop in find_loops(self.island, self.judges.classifier, self.refits)]
+        found = find_loops(self.island, self.judges.classifier, self.refits, lambda loop: self._weighed(loop).reason)
+        claims = [(loop, self._judge(loop)) for loop in found]
         taken, held, withdrawn = np.zeros(len(self.island.links), bool), [], []
         for loop, finding in sorted(claims, key=lambda claim: (bool(claim[1].reason), -claim[1].probabilities[CYCLE])):
             if taken[loop.core].mean() < 0.5:

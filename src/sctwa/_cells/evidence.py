@@ -1,5 +1,6 @@
 """A verdict on a set of cells, and the tests that it has stood."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,14 +8,15 @@ from numpy.random import Generator
 
 from sctwa._cells.refits import KEPT, REFITS
 from sctwa._core.cloud import FEWEST_CELLS, Cloud
-from sctwa._fit.genes import GeneReader
+from sctwa._fit.angles import polar_angles
 from sctwa._fit.route import Route
-from sctwa._genes.agreement import FLOW, ROTATION, SIGNIFICANT, agreement
+from sctwa._genes.lead import ALONG, ROUND, SIGNIFICANT, Portraits
 from sctwa._regime.classifier import Classifier
 from sctwa._regime.labels import CYCLE, REGIMES, UNDETERMINED
 from sctwa._regime.view import GLANCE, View, make_view
 
 NO_EVIDENCE = np.eye(len(REGIMES))[UNDETERMINED]
+COUNTS, GENES, ARROWS = "counts", "genes", "arrows"
 NOISE = "the arrows have no more structure than smoothed noise"
 DOUBT = 0.3  # the probability from which a regime is followed up; under a third, so that it never outweighs a verdict
 SURE = 0.95  # the probability that counts as certain, as in a test at the usual level
@@ -28,6 +30,7 @@ class Finding:
     probabilities: np.ndarray = field(default_factory=NO_EVIDENCE.copy)
     reason: str = f"fewer than {FEWEST_CELLS} cells have a place and an arrow here"
     view: View | None = None
+    evidence: str = ARROWS  # what backs the verdict, or has refuted it
     stability: float = np.nan
     p_value: float = np.nan
     p_value_flow: float = np.nan
@@ -43,28 +46,54 @@ class Finding:
 @dataclass(frozen=True)
 class Judges:
     classifier: Classifier
-    genes: GeneReader | None
+    portraits: Callable[[np.ndarray], Portraits] | None  # of rows of cells
     seed: int
+    share: float = 1.0  # of all the cells that were searched, in the set that is being judged
 
     @property
     def rng(self) -> Generator:
         """The same draws for every set, so that no result depends on which other sets there are."""
         return np.random.default_rng(self.seed)
 
-    def weigh(self, probabilities: np.ndarray, view: View, cloud: Cloud, rows: np.ndarray) -> Finding:
-        """Genes settle a close call for a cycle, and withdraw a verdict that they do not bear out."""
-        if self.genes is None:
+    def within(self, share: float) -> "Judges":
+        return replace(self, share=self.share * share)
+
+    def weigh(
+        self,
+        probabilities: np.ndarray,
+        view: View,
+        cloud: Cloud,
+        rows: np.ndarray,
+        progress: Callable[[], np.ndarray],
+    ) -> Finding:
+        """Counts or genes settle a close call for a cycle, and withdraw a verdict that they do not bear out.
+
+        The cells are said to go round the middle of the view, or in the order of their `progress`.
+        """
+        if self.portraits is None:
             return Finding(probabilities, "", view)
-        genes, places = self.genes(rows), view.locate(cloud.positions)
-        rotation, flow = (agreement(genes, places, forms) for forms in (ROTATION, FLOW))
+        portraits = self.portraits(rows)
+
+        def p_value(order: np.ndarray, freedom: int) -> float:
+            return min(1.0, portraits.p_value(order, cloud.positions, freedom) / self.share)
+
+        rotation = p_value(polar_angles(cloud @ view.matrix), ROUND)
         odds = probabilities * np.where(np.arange(len(REGIMES)) == CYCLE, ROTATION_ODDS, 1)
         if rotation <= CLEAR and odds[CYCLE] > odds.sum() / 2:
             probabilities = odds / odds.sum()
-        finding = Finding(probabilities, "", view, p_value=rotation, p_value_flow=flow)
-        claim, p_value = ("rotation", rotation) if finding.regime == CYCLE else ("flow", flow)
-        if finding.regime == UNDETERMINED or not p_value > SIGNIFICANT:
+        cycles = probabilities.argmax() == CYCLE
+        flow, evidence = rotation if cycles else p_value(progress(), ALONG), COUNTS if portraits.are_counts else GENES
+        finding = Finding(probabilities, "", view, evidence, p_value=rotation, p_value_flow=flow)
+        if finding.regime == UNDETERMINED or flow <= SIGNIFICANT:
             return finding
-        return replace(finding, probabilities=NO_EVIDENCE, reason=f"the genes agree on no {claim} (p = {p_value:.2g})")
+        claim = "rotation" if cycles else "flow"
+        if portraits.are_counts:
+            reason = f"unspliced counts show no {claim} (p = {flow:.2g})"
+        elif cycles or portraits.p_value_of_following(cloud) > SIGNIFICANT:
+            reason = f"the genes agree on no {claim} (p = {flow:.2g})"
+        else:  # without counts, a straight stream or a plain sink cannot be told from a bias
+            return replace(finding, evidence=ARROWS)
+        return replace(finding, probabilities=NO_EVIDENCE, reason=reason)
 
     def again(self, cloud: Cloud, plane: np.ndarray, searched: int) -> np.ndarray:
         """The network's regime for a random part of these cells, once for each refit."""

@@ -44,6 +44,11 @@ class Island:
     def positions(self) -> np.ndarray:
         return self.field.positions
 
+    @property
+    def progress(self) -> np.ndarray:
+        """How far each sampled cell has come with the flow."""
+        return self.chain.travelled[self.homes]
+
     def count(self, landmarks: np.ndarray) -> int:
         return int(self.landmarks.counts[landmarks].sum())
 

@@ -4,12 +4,13 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 
-from sctwa._core.cloud import blocks, lengths
+from sctwa._core.cloud import Cloud, blocks, lengths
 from sctwa._core.neighbours import neighbours, several_nearest
 from sctwa._fit.axes import principal_axes
+from sctwa._fit.islands import MOST_SAMPLED
+from sctwa._fit.landmarks import find_landmarks
 from sctwa._morse.chain import LINKS, Links
 
-MOST_NODES = 400
 ROUNDS = 100  # by then the nodes move by less than a marker's width
 
 
@@ -28,7 +29,8 @@ def _unfolded(distances: np.ndarray) -> np.ndarray:
 
 def layout(states: np.ndarray) -> np.ndarray:
     """It keeps distances along the cells, so that loops stay open and branches part. `states` are in random order."""
-    nodes = np.asarray(states[:MOST_NODES], float)
+    sample = np.asarray(states[:MOST_SAMPLED], float)
+    nodes = find_landmarks(Cloud(sample, 0 * sample))[0].cloud.positions
     links = Links.of(nodes, neighbours(nodes, LINKS + 1)[1])
     places, drawn = _unfolded(dijkstra(links.matrix(links.lengths))), []
     for block in blocks(np.arange(len(states)), LINKS * states.shape[1]):

@@ -1,6 +1,6 @@
 """The loops of an island: each seen alone and amid its surroundings, parted where two touch, and with its fringe."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -117,13 +117,14 @@ def _routes(island: Island, refits: list[Refit], untried: np.ndarray) -> Iterato
         yield from (refit.kept[route] for route in islice(closed_routes(refit.chain, untried[refit.kept]), 1))
 
 
-def find_loops(island: Island, classifier: Classifier, refits: list[Refit]) -> list[Loop]:
-    """They may have members in common."""
+def find_loops(island: Island, classifier: Classifier, refits: list[Refit], test: Callable[[Loop], str]) -> list[Loop]:
+    """They may have members in common. `test` gives the genes' objection, so that an eddy cannot hide a true loop."""
     untried, loops = np.ones(len(island.links), bool), list[Loop]()
     for route in _routes(island, refits, untried):
         if untried[route].mean() < 0.5 or (sighting := sight(island, classifier, route)) is None:
             continue
         for loop in _parted(island, classifier, _judge(island, classifier, sighting)):
+            loop = replace(loop, objection=loop.objection or test(loop))
             untried &= ~(loop.core & loop.is_seen)
             for k, other in enumerate(loops):
                 touch = loop.is_seen and other.is_seen and (other.members & loop.members).any()

@@ -30,9 +30,8 @@ PROBED = 64  # cells whose genes go into the digest; new velocities change them 
 def digest_of(cloud: Cloud, judges: Judges) -> str:
     """Of all that a fit depends on, our own code included."""
     arrays = [fingerprints(cloud.positions), fingerprints(cloud.velocities)]
-    if judges.genes is not None:
-        genes = judges.genes(np.arange(0, len(cloud), len(cloud) // PROBED + 1))
-        arrays += [genes.positions, genes.velocities]
+    if judges.portraits is not None:
+        arrays += judges.portraits(np.arange(0, len(cloud), len(cloud) // PROBED + 1)).fingerprints()
     code = sorted(Path(__file__).parents[1].glob("_*/*.py"))
     parts = [*(array.tobytes() for array in arrays), b"".join(map(Path.read_bytes, [judges.classifier.file, *code]))]
     return "-".join(f"{number:x}" for number in (judges.seed, *map(zlib.crc32, parts)))
@@ -52,7 +51,7 @@ class Model:
         with one_blas_thread(), tqdm(None, "Fitting cells", len(cloud), delay=3, leave=False) as progress:
             for cells, sample in find_islands(cloud, np.arange(len(cloud))):
                 island = Island.fit(cloud, sample)
-                islands.append(model_island(island, judges))
+                islands.append(model_island(island, judges.within(len(cells) / len(cloud))))
                 for block in blocks(cells, cloud.dimensions):
                     own = nearest(island.positions, places := cloud.positions.take(block, axis=0) @ island.axes)
                     # The island's radius is 1 in its own axes.

@@ -1,6 +1,7 @@
 """The regimes of cells: of the model's regions, or of groups that are each judged on their own cells."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -87,22 +88,21 @@ def _located(finding: Finding, reading: Reading, island: Island) -> Finding:
 
 def _judge_group(cloud: Cloud, rows: np.ndarray, judges: Judges, *, in_full: bool) -> Finding:
     sample = cloud[rows].in_doubles()
-    island = Island.fit(cloud, rows) if cloud.dimensions > 2 else None
+    fitted_island = cache(lambda: Island.fit(cloud, rows))  # in a plane, the network needs none
+    island = fitted_island() if cloud.dimensions > 2 else None
     if island is None or island.cloud.dimensions == 2:
         shown, plane = sample, (np.eye(2) if island is None else island.axes, 2)
         [reading] = judges.classifier.read([make_view(sample.positions, sample.velocities, *plane)])
     else:
         reading, fitted = _read_in_space(island, judges)
         shown, plane = island.cloud, island.plane(np.arange(len(rows)), fitted)
-    finding = judges.weigh(reading.probabilities, reading.view, sample, rows)
+    finding = judges.weigh(reading.probabilities, reading.view, sample, rows, lambda: fitted_island().progress)
     if finding.regime == UNDETERMINED:
         finding = replace(finding, reason=finding.reason or NOISE)
     if not in_full:
         return finding
     finding = replace(finding, stability=float(np.mean(judges.again(shown, *plane) == finding.regime)))
-    return (
-        _located(finding, reading, island or Island.fit(cloud, rows)) if finding.regime in (CYCLE, POINT) else finding
-    )
+    return _located(finding, reading, fitted_island()) if finding.regime in (CYCLE, POINT) else finding
 
 
 def of_groups(cloud: Cloud, group: np.ndarray, count: int, judges: Judges, *, in_full: bool) -> Verdicts:

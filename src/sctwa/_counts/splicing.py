@@ -9,19 +9,21 @@ import numpy as np
 from sctwa._core.neighbours import neighbours
 from sctwa._counts.normalising import rooted
 
-EXTREME = 0.1  # of the states, at either end of a gene's range. A line through all would send mature cells backwards
+EXTREME = 4  # the power that favours the ends of a gene's range; a line through all would send mature cells backwards
 HEAVIEST = 0.5  # the quantile at which genes' weights are capped: their errors are biases more than noise
-AROUND = 30  # states whose spread gives the directions in which there are cells
-THINNEST = 0.3  # of a neighbourhood's variance: along a direction with less, under half of the velocity is kept
+AROUND = 20  # states whose spread gives the directions in which there are cells; 30 reach beyond a rare branch
+THINNEST = 0.2  # of a neighbourhood's variance: along a direction with less, under half of the velocity is kept
 
 
-def _steady_lines(spliced: np.ndarray, unspliced: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each gene, the slope and the background. Neither is negative."""
-    count = int(np.ceil(EXTREME * len(spliced)))
-    low, high = np.sort(spliced.T, axis=1)[:, [count - 1, -count]].T
+def _steady_lines(spliced: np.ndarray, unspliced: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each gene, the slope and the background, neither negative.
+
+    The ends of its range are told from its `fitted` expression, since its own noise would flatten the line.
+    """
+    heights = (fitted - fitted.min(axis=0)) / (np.ptp(fitted, axis=0) + np.float32(1e-9))
     (s0, u0), (s1, u1) = (
-        [np.sum(layer * end, axis=0) / end.sum(axis=0, dtype=np.float32) for layer in (spliced, unspliced)]
-        for end in (spliced <= low, spliced >= high)
+        [np.einsum("ij,ij->j", layer, end) / (end.sum(axis=0) + np.float32(1e-9)) for layer in (spliced, unspliced)]
+        for end in ((1 - heights) ** EXTREME, heights**EXTREME)
     )
     slopes = np.clip((u1 - u0) / np.maximum(s1 - s0, 1e-9), 0, u1 / (s1 + 1e-9)) * (s1 > s0)
     return slopes, u1 - slopes * s1
@@ -34,7 +36,7 @@ def state_velocities(states: np.ndarray, spliced: np.ndarray, unspliced: np.ndar
     gram, roots = (offsets.T @ offsets).astype(float), rooted(spliced)
     gradients = np.linalg.solve(gram + (1e-5 * np.trace(gram) + 1e-30) * identity, offsets.T @ roots)
 
-    slopes, backgrounds = _steady_lines(spliced, unspliced)
+    slopes, backgrounds = _steady_lines(spliced, unspliced, offsets @ gradients.astype(np.float32))
     residuals = (unspliced - slopes * spliced - backgrounds) / np.sqrt(spliced + np.float32(3 / 8))  # as rates of roots
     precisions = slopes**2 / (np.einsum("ij,ij->j", residuals, residuals) / len(states) + 1e-12)
     weighted = gradients * np.minimum(precisions, np.quantile(precisions[slopes > 0] if slopes.any() else 0, HEAVIEST))

@@ -12,8 +12,6 @@ COMPONENTS = 30  # as is usual for single cells; each island then keeps those al
 HEAVIEST = 0.95  # the quantile at which weights are capped, so that a gene whose velocity is all but zero cannot rule
 AROUND = 30  # cells whose expression is averaged, as scVelo does
 
-GeneReader = Callable[[np.ndarray], Cloud]  # from rows of cells to their expression and velocity
-
 
 def _stabilised(genes: Cloud) -> Cloud:
     """Anscombe's root, which evens out the noise of counts. By the chain rule, velocities keep their unit of time.

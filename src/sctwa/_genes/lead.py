@@ -17,17 +17,19 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from sctwa._core.cloud import Cloud
+from sctwa._core.cloud import Cloud, fingerprints
 from sctwa._core.neighbours import nearest
-from sctwa._counts.normalising import size_weights
+from sctwa._counts.normalising import seen_genes, size_weights
+from sctwa._counts.source import Counts
 from sctwa._fit.genes import AROUND
 
 SIGNIFICANT = 0.05
 # The order was fitted to the same counts, so the p-value is that of the best of all orders with so many degrees of
-# freedom (Scheffé): those of a plane of rotation among three axes, and of a path that bends through four.
-ROUND, ALONG = 3, 6
+# freedom (Scheffé): those of a plane of rotation among three axes, and of a path that bends freely in six stretches.
+ROUND, ALONG = 3, 5
 FEWEST_GENES = 25  # with fewer, even genes that all agree could not beat their own spread with any margin
-BINS = 10  # more would only thin the counts, and with six the small pancreas's cycle loses a fifth of its t
+BINS = 10  # with 6 or with 16, the small pancreas's cycle stands out less
+CLEAR_RANGE = 10  # times its noise, the variance at which a gene counts half; 3 and 30 both lose power
 PATCH = 8  # similar cells whose errors are summed, in case they err alike
 
 
@@ -54,8 +56,21 @@ class _BinMeans:
         return np.sum(misses * self.shares.T, axis=1)
 
 
-def _across(means: np.ndarray) -> np.ndarray:
-    return np.roll(means, -1, axis=0) - np.roll(means, 1, axis=0)
+def _gene_weights(level: _BinMeans, lead: _BinMeans) -> np.ndarray:
+    """Areas are in units of their genes' ranges, and count less where those hardly exceed the noise."""
+    spreads = level.means.var(axis=0), lead.means.var(axis=0)
+    clear = [spread + CLEAR_RANGE * one.noise + 1e-100 for spread, one in zip(spreads, (level, lead), strict=True)]
+    return (spreads[1] > 0) * spreads[0] / clear[0] / np.sqrt((spreads[0] + level.noise + 1e-100) * clear[1])
+
+
+def _without_common_changes(paths: list[np.ndarray], weights: np.ndarray) -> list[np.ndarray]:
+    """A fold change that all genes of a layer share is an error in the cells' sizes."""
+    typical = [path.mean(axis=0) for path in paths]
+    shares = weights / (np.sum(weights * typical[0] * typical[1]) + 1e-300)
+    return [
+        path - np.outer(path @ (shares * other), own)
+        for path, own, other in zip(paths, typical, typical[::-1], strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -66,11 +81,20 @@ class Portraits:
     leads: Any
     are_counts: bool
 
+    @classmethod
+    def of_counts(cls, counts: Counts) -> "Portraits":
+        """Of the genes that are seen often enough in both layers."""
+        genes = seen_genes(*counts)
+        return cls(counts.spliced[:, genes], counts.unspliced[:, genes], are_counts=True)
+
     @cached_property
     def _sizes(self) -> np.ndarray:
         if not self.are_counts:
             return np.ones((2, self.levels.shape[0]))
         return np.array([layer @ size_weights(layer) for layer in (self.levels, self.leads)], float)
+
+    def fingerprints(self) -> list[np.ndarray]:
+        return [fingerprints(self.levels), fingerprints(self.leads)]
 
     def t(self, order: np.ndarray, positions: np.ndarray) -> float:
         """The summed areas over their standard error. Any leading part of the cells must be a fair sample."""
@@ -83,21 +107,12 @@ class Portraits:
             _BinMeans(layer, sizes, bins, covariates - covariates.mean(axis=0))
             for layer, sizes in zip((self.levels, self.leads), self._sizes, strict=True)
         )
-        spreads = level.means.var(axis=0), lead.means.var(axis=0)
-        # Areas are in units of their genes' ranges, and count less where those are mostly noise.
-        weights = spreads[0] / (spreads[0] + 3 * level.noise + 1e-300)
-        weights /= np.sqrt((spreads[0] + level.noise) * (spreads[1] + 3 * lead.noise)) + 1e-150
-        weights *= (spreads[1] > 0) & (spreads[0] > 0)
-        steps = [_across(one.means) for one in (level, lead)]
-        if self.are_counts:  # what all genes do alike is an error in the sizes, so each layer's part of that is removed
-            typical = [one.means.mean(axis=0) for one in (level, lead)]
-            shares = weights / (np.sum(weights * typical[0] * typical[1]) + 1e-300)
-            steps = [
-                own - np.outer(own @ (shares * b), a) for own, a, b in zip(steps, typical, typical[::-1], strict=True)
-            ]
-            path = lead.means - np.outer(lead.means @ (shares * typical[0]), typical[1])
-        areas = weights * np.sum((path if self.are_counts else lead.means) * steps[0], axis=0)
-        errors = lead.errors(weights * steps[0]) - level.errors(weights * steps[1])
+        weights, paths = _gene_weights(level, lead), [level.means, lead.means]
+        if self.are_counts:
+            paths = _without_common_changes(paths, weights)
+        level_steps, lead_steps = (weights * (np.roll(path, -1, axis=0) - np.roll(path, 1, axis=0)) for path in paths)
+        areas = np.sum(paths[1] * level_steps, axis=0)
+        errors = lead.errors(level_steps) - level.errors(lead_steps)
         by_patch = np.bincount(nearest(positions[: n // PATCH], positions), errors)
         # Velocities are taken to have been averaged over neighbours, as they usually are.
         by_cells = max(by_patch @ by_patch, errors @ errors * (1 if self.are_counts else AROUND))

@@ -28,6 +28,7 @@ def _table(named: Named) -> pd.DataFrame:
             **{f"p_{regime}": p for regime, p in zip(REGIMES, finding.probabilities, strict=True)},
             "n_cells": size,
             "stability": finding.stability,
+            "evidence": finding.evidence,
             "p_value": finding.p_value,
             "p_value_flow": finding.p_value_flow,
             "direction": finding.route.direction if finding.route else "",
@@ -133,8 +134,8 @@ def dynamic_regime(
     - `obs["regime_group"]`: its group or region.
     - `obs["regime_phase"]`: for cells that cycle, radians that grow evenly in time along the flow.
     - `uns["regime"]["groups"]`: a row for each group or region, with `regime`, `p_cycle`, `p_point`,
-      `p_transient`, `p_undetermined`, `n_cells`, `stability`, `p_value`, `p_value_flow`, `direction`, `leak` and
-      `reason`.
+      `p_transient`, `p_undetermined`, `n_cells`, `stability`, `evidence`, `p_value`, `p_value_flow`, `direction`,
+      `leak` and `reason`.
     - `uns["regime"]["withdrawn"]`: without `groupby`, the loops and ends that the evidence did not bear out.
     - `uns["regime"]`: also `centres`, `routes`, `pictures`, `origins` and `planes`, with a row for each
       row of `groups`; `n_cells_nan`; `params`.

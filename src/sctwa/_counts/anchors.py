@@ -1,0 +1,92 @@
+"""A sample of cells that stands for all. Every cell is denoised by its nearest anchors, and adds its counts to one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sctwa._core.cloud import GOLDEN, blocks
+from sctwa._core.neighbours import averaging, nearest, neighbours, several_nearest
+from sctwa._counts.components import Components
+from sctwa._counts.normalising import Normaliser
+from sctwa._counts.source import Counts, sums_by
+
+MOST_ANCHORS = 3000  # a loop of 2% of the cells still has 60
+POOLED = 15  # anchors whose counts are summed; with 8 or 25, arrows cross the pancreas's boundaries less truly
+FADING = 6  # the power by which an anchor counts less with distance, so that a crowd does not drown a sparse branch
+AROUND = 25  # anchors that denoise a cell
+RIDGE = 4  # times their typical squared spread. With 8, a rare fate is torn from its branch in one tissue of six
+CLUSTERS = (1, 8, 20, 50)  # within which batches are compared, round by round; fine ones would at first be batches
+
+
+@dataclass(frozen=True)
+class Sums:
+    """For each anchor, over its cells."""
+
+    spliced: np.ndarray
+    unspliced: np.ndarray
+    others: np.ndarray  # the two sizes, the number of cells, and then the places
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.spliced + other.spliced, self.unspliced + other.unspliced, self.others + other.others)
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """Without `components`, cells come with their places in an integrated space."""
+
+    normaliser: Normaliser
+    components: Components | None
+    places: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Counts, batches: np.ndarray, n_batches: int, given: np.ndarray | None) -> "Anchors":
+        normaliser = Normaliser.fit(sample)
+        anchors = cls(normaliser, None, np.zeros((len(sample), 1)) if given is None else given)
+        for count in CLUSTERS if n_batches > 1 else (0,):
+            if count:
+                normaliser = normaliser.with_batches(sample, batches, anchors.clusters(count), n_batches)
+            if given is None:
+                counts, sizes = normaliser(sample, batches)
+                components = Components.fit(counts.spliced, sizes[0])
+                anchors = cls(normaliser, components, components(counts.spliced, sizes[0]))
+        return cls(normaliser, anchors.components, anchors.places)
+
+    def clusters(self, count: int) -> np.ndarray:
+        seeds = (np.arange(min(count, len(self.places) // POOLED + 1)) * GOLDEN % 1 * len(self.places)).astype(int)
+        return nearest(self.places[seeds], self.places)
+
+    def pooling(self) -> csr_array:
+        """The matrix that sums over each anchor's neighbours."""
+        distances, around = neighbours(self.places, POOLED)
+        matrix = averaging(around, len(around))
+        matrix.data *= np.minimum(1, (distances[:, 2:3] + 1e-9) / (distances + 1e-9)).ravel() ** FADING
+        return matrix
+
+    def _denoised(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each place, drawn onto the sheet that its anchors span; and its nearest anchor.
+
+        Their plain mean would also draw it along the sheet, towards the nearest crowd.
+        """
+        around = several_nearest(self.places, places, count := min(AROUND, len(self.places)))
+        steps = self.places[around]
+        steps -= (means := steps.mean(axis=1))[:, None]
+        gram, along = steps @ steps.swapaxes(1, 2), steps @ (places - means)[..., None]
+        squares = np.einsum("nii->ni", gram)
+        homes = around[np.arange(len(places)), (squares - 2 * along[..., 0]).argmin(axis=1)]
+        gram[:, np.arange(count), np.arange(count)] += RIDGE * np.median(squares, axis=1)[:, None] + 1e-9
+        return means + (np.linalg.solve(gram, along).swapaxes(1, 2) @ steps)[:, 0], homes
+
+    def collect(
+        self, counts: Counts, usable: np.ndarray, distinct: np.ndarray, batches: np.ndarray, given: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Sums]:
+        """The state and the anchor of each usable cell, and the sums of those that are distinct."""
+        counts, sizes = self.normaliser(counts if usable.all() else counts[np.flatnonzero(usable)], batches[usable])
+        places = self.components(counts.spliced, sizes[0]) if self.components else given[usable]
+        states, homes = np.empty_like(places), np.empty(len(places), np.int32)
+        for block in filter(len, blocks(np.arange(len(places)), AROUND * places.shape[1])):
+            states[block], homes[block] = self._denoised(places[block])
+        adding = sums_by(homes, len(self.places), distinct[usable])
+        spliced, unspliced = ((adding @ layer).toarray() for layer in counts)
+        others = adding @ np.column_stack([*sizes, np.ones(len(homes), np.float32), places])
+        return states, homes, Sums(spliced, unspliced, others)
