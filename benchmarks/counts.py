@@ -13,7 +13,7 @@ import pandas as pd
 from hard_cells import cycling_shares
 from measuring import DATA, best_time, in_new_process, report, run_parts
 from scipy.sparse import csr_matrix
-from tissue_scores import bare_counts, cross_boundary_direction, has_cycle_and_fates, is_silent, shuffled
+from tissue_scores import bare_counts, cross_boundary_direction, has_cycle_and_fates, is_silent, s_to_g2m, shuffled
 
 import sctwa
 
@@ -127,13 +127,11 @@ def real_tissues():
 
     merfish = ad.read_h5ad(DATA / "u2os_merfish.h5ad")
     obs = (whole := judged(merfish.copy())).obs
-    g1, s, g2m = np.angle(np.exp(1j * obs["regime_phase"]).groupby(obs["stage"]).mean()[["G1", "S", "G2M"]])
     report(
         "U2OS MERFISH",
         one_cycle=has_one_cycle(whole),
         cycling=(obs["regime"] == "cycle").mean(),
-        g1_to_s=(s - g1) % (2 * np.pi),
-        g1_to_g2m=(g2m - g1) % (2 * np.pi),
+        s_to_g2m=s_to_g2m(whole),
         of_20=sum(map(has_one_cycle, draws(merfish, 20))),
     )
     kidney = ad.read_h5ad(DATA / "kidney_rest.h5ad")

@@ -230,8 +230,9 @@ def test_files_as_found(data_folder):
         assert "cycle" not in {*own.obs["regime"], *own.uns["morse_graph"]["nodes"]["shape"]}
         assert own.uns["bifurcation"]["transitions"].empty
     bare = ad.read_h5ad(folder / "scvelo_pancreas_100obs_preprocessed.h5ad")
+    del bare.layers["unspliced"]
     for tool in (*TOOLS, lambda data: sctwa.tl.bifurcation_boundary(data, "n_counts")):
-        with pytest.raises(ValueError, match=r"No velocities.*compute_velocities"):
+        with pytest.raises(ValueError, match=r"No velocities.*unspliced"):
             tool(bare)
 
 

@@ -38,7 +38,8 @@ def test_the_result_is_drawn_on_whichever_embedding_there_is(oscillator):
         np.testing.assert_allclose(np.hypot(*route.T), 1, atol=0.15)
         assert np.all(np.diff(np.unwrap(np.arctan2(route[:, 1], route[:, 0]))) < 0)  # it is mirrored
     del oscillator.obsm["X_umap"]
-    assert sctwa.pl.dynamic_regime(oscillator).get_xlabel().startswith("genes")
+    assert sctwa.pl.dynamic_regime(oscillator).get_xlabel().startswith("layout of the genes")
+    assert sctwa.pl.dynamic_regime(oscillator, components=(1, 2)).get_xlabel() == "genes 1"
     with pytest.raises(ValueError, match=r"no obsm\['X_tsne'"):
         sctwa.pl.dynamic_regime(oscillator, basis="tsne")
 

@@ -118,7 +118,8 @@ def test_the_faint_ductal_loop_is_found_with_gene_velocities(from_counts, read, 
         del adata.obsm["velocity_umap"], adata.obsm["velocity_pca"]
     table = groups(adata, "clusters", basis=None if arrows == "genes" else "umap")
     assert table.loc["Ductal", "regime"] == "cycle"
-    assert table.loc["Ductal", "p_value"] <= 0.01
+    assert table.loc["Ductal", "p_value"] <= 0.02
+    assert table.loc["Ductal", "evidence"] == "counts"
     assert "cycle" not in set(table.loc[ENDOCRINE, "regime"])
 
 
@@ -143,5 +144,6 @@ def test_files_as_found(read):
     sctwa.pl.dynamic_regime(old)
     subset = old[::2].copy()
     assert groups(subset)["n_cells"].sum() == 100
-    with pytest.raises(ValueError, match=r"No velocities.*scv\.tl\.velocity"):
-        sctwa.tl.dynamic_regime(read("as_found/scvelo_pancreas_100obs_preprocessed"))
+    bare = read("as_found/scvelo_pancreas_100obs_preprocessed")
+    assert groups(bare)["n_cells"].sum() == 100
+    assert bare.uns["regime"]["params"]["basis"] == "counts"

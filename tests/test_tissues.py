@@ -6,7 +6,7 @@ import pytest
 from counts import FOUR_FATES, judged
 from hard_cells import cycling_shares
 from helpers import agreement, groups
-from tissue_scores import bare_counts, cross_boundary_direction, has_cycle_and_fates, is_silent, shuffled
+from tissue_scores import bare_counts, cross_boundary_direction, has_cycle_and_fates, is_silent, s_to_g2m, shuffled
 
 import sctwa
 from sctwa.datasets.kinetics import STEP, Kinetics
@@ -74,9 +74,11 @@ def test_nuclear_counts_lead_round_the_cycle_of_u2os(read):
     adata = read("u2os_merfish")
     assert groups(adata)["regime"].tolist().count("cycle") == 1
     assert (adata.obs["regime"] == "cycle").mean() >= 0.7
-    means = np.exp(1j * adata.obs["regime_phase"]).groupby(adata.obs["stage"], observed=True).mean()
-    assert (means[["S", "G2M"]].abs() > 0.5).all()
-    assert 0.3 < np.angle(means["S"] / means["G1"]) % (2 * np.pi) < np.angle(means["G2M"] / means["G1"]) % (2 * np.pi)
+    assert 1 < s_to_g2m(adata) < np.pi
+    cycling = adata[adata.obs["regime"] == "cycle"]
+    shares = cycling.to_df("spliced").div(cycling.obs["total_all_genes"], axis=0)[["UNG", "TOP2A", "CENPF", "PLK1"]]
+    peaks = np.exp(1j * cycling.obs["regime_phase"].to_numpy()) @ (shares - shares.mean()).to_numpy()
+    assert np.all(np.diff(np.angle(peaks[1:] / peaks[0]) % (2 * np.pi)) > 0)
 
 
 def test_real_tissues_without_dynamics(read):

@@ -50,37 +50,41 @@ def _staleness(
     return None
 
 
+def _stored(
+    genes: GeneLayers, basis: str, vkey: str, key: str, where: str, positions: np.ndarray
+) -> tuple[np.ndarray, int, str | None]:
+    """The arrows of `obsm[key]` the right way round, the sign that made them so, and their fault if they have one."""
+    sign = multivelo_sign(genes.adata) if key.startswith("velo_s_norm_") else 1
+    arrows = coordinates(genes.adata, key) if sign > 0 else -coordinates(genes.adata, key)
+    fault = _misfit(where, positions, arrows)
+    if fault is None and key != vkey:  # arrows that the user names are taken on trust
+        name, own_basis = key[: -len(basis) - 1], key[-len(basis) :]
+        if fault := _staleness(genes, name, own_basis, where, positions, arrows):
+            fault += f". To use it as it is, pass basis={basis!r}, vkey={key!r}"
+    return arrows, sign, fault
+
+
 def read_arrows(
     adata: AnnData, genes: GeneLayers, basis: str, vkey: str, where: str, positions: np.ndarray
 ) -> tuple[np.ndarray, str | None]:
     """The arrows for the `positions` in `obsm[where]`, and the key of `obsm` that holds them as they are, if any."""
     if (key := arrow_key(adata, basis, vkey)) is None:
         return embed(genes, positions), None
-    arrows, name, own_basis = coordinates(adata, key), key[: -len(basis) - 1], key[-len(basis) :]
-    sign = multivelo_sign(adata) if key.startswith("velo_s_norm_") else 1
-    arrows = arrows if sign > 0 else -arrows
-    fault, override = _misfit(where, positions, arrows), ""
-    if fault is None and key != vkey:  # arrows that the user names are taken on trust
-        fault = _staleness(genes, name, own_basis, where, positions, arrows)
-        override = f" To use it as it is, pass basis={basis!r}, vkey={key!r}."
+    arrows, sign, fault = _stored(genes, basis, vkey, key, where, positions)
     if fault is None:
         return arrows, key if sign > 0 else None
-    mend = f"Recompute the velocities with scv.tl.velocity_embedding(adata, basis={basis!r}).{override}"
     if len(genes.fitted) < FEWEST_GENES:
-        raise ValueError(f"obsm[{key!r}] {fault}. {mend}")
-    message = f"Embedding layers[{genes.vkey!r}] anew, because obsm[{key!r}] {fault}.{override}"
+        raise ValueError(
+            f"obsm[{key!r}] {fault}. Recompute the velocities with scv.tl.velocity_embedding(adata, basis={basis!r})."
+        )
+    message = f"Embedding layers[{genes.vkey!r}] anew, because obsm[{key!r}] {fault}."
     warnings.warn(message, UnusedArrowsWarning, stacklevel=4)
     return embed(genes, positions), None
 
 
 def warn_of_stale_umap(genes: GeneLayers, vkey: str) -> None:
     """The genes are analysed without these arrows, but the user's stream plots would contradict the result."""
-    adata = genes.adata
-    where, key = position_key(adata, "umap"), arrow_key(adata, "umap", vkey)
-    if where is None or key is None or key.startswith("velo_s_norm_"):
-        return
-    positions, arrows = coordinates(adata, where), coordinates(adata, key)
-    name, own_basis = key[: -len("_umap")], key[-len("umap") :]
-    if fault := _misfit(where, positions, arrows) or _staleness(genes, name, own_basis, where, positions, arrows):
+    where, key = position_key(genes.adata, "umap"), arrow_key(genes.adata, "umap", vkey)
+    if where and key and (fault := _stored(genes, "umap", vkey, key, where, coordinates(genes.adata, where))[2]):
         message = f"obsm[{key!r}] {fault}. This result rests on layers[{genes.vkey!r}] alone, but stream plots do not."
         warnings.warn(message, UnusedArrowsWarning, stacklevel=4)

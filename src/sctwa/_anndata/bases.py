@@ -138,8 +138,9 @@ def choose_basis(adata: AnnData, basis: str | None, vkey: str) -> str:
             "Compute one with sc.tl.umap(adata), or pass the one that you have as basis=."
         )
     raise ValueError(
-        f"No velocities: there is neither layers[{vkey!r}] nor obsm['{vkey}_{basis or '<basis>'}']. Pass the name of "
-        "those you have as vkey=; or leave that out, and put raw counts in layers['spliced'] and layers['unspliced']."
+        f"No velocities: there is neither layers[{vkey!r}] nor obsm['{vkey}_{basis or '<basis>'}']. Put raw counts in "
+        "layers['spliced'] and layers['unspliced']; or run scv.tl.velocity(adata, mode='deterministic'); or pass the "
+        "name of the velocities that you have as vkey=."
     )
 
 

@@ -64,11 +64,12 @@ def model_island(island: Island, judges: Judges) -> IslandModel:
     for region in regions:
         probabilities[region.members] = region.probabilities
 
-    sets = [(region.recurrent, region.members) for region in regions if region.recurrent]
+    sets = [(replace(one.recurrent, evidence=one.finding.evidence), one.members) for one in regions if one.recurrent]
     attractors = _columns([members for one, members in sets if one.stability == "attractor"], count)
     chances = fates(island, attractors, noisy, sinks, refits, looping)
     firmness = np.array([one.support for one, _ in sets if one.stability == "attractor"])
-    sets += way_stations(island, zeros, probabilities.argmax(axis=1) == TRANSIENT, chances, firmness)
+    stations = way_stations(island, zeros, probabilities.argmax(axis=1) == TRANSIENT, chances, firmness)
+    sets += [(replace(one, evidence=tested.evidence), members) for one, members in stations]
     sets.sort(key=lambda entry: entry[0].stability == "attractor")
     members = _columns([members for _, members in sets], count)
     return IslandModel(

@@ -24,6 +24,7 @@ LEAST_CHANCE = 0.001  # of an edge; the walk's noise reaches anything with less
 class RecurrentSet(Description):
     support: float
     conley_index: str = ""
+    evidence: str = ""
 
 
 def _index(dimensions: int, *degrees: int) -> str:

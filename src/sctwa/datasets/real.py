@@ -9,7 +9,6 @@ import pooch
 import scanpy as sc
 import scvelo as scv
 from anndata import AnnData
-from scipy.sparse import csr_matrix
 
 from sctwa._anndata.count_states import KEY, own_arrays
 from sctwa._anndata.counts import checked_sample, count_blocks, integrated_key
@@ -36,8 +35,10 @@ def compute_velocities(counts: AnnData, *, use_rep: str | None = None) -> AnnDat
     census, _, _ = checked_sample(source, np.ones(counts.n_obs, bool))
     if lost := counts.n_obs - len(rows := np.sort(census.distinct)):
         warnings.warn(f"Leaving out {lost} cells that have no counts, or are identical to others.", stacklevel=2)
-    adata, (spliced, unspliced) = counts[rows].to_memory(copy=True), map(csr_matrix, source.rows(rows))
-    adata.X, adata.layers["spliced"], adata.layers["unspliced"] = spliced.copy(), spliced, unspliced
+    adata = counts[rows].to_memory(copy=True)
+    spliced, unspliced, *ambiguous = (adata.layers[name].astype(np.float32) for name in source.names)
+    adata.layers["spliced"], adata.layers["unspliced"] = sum(ambiguous, spliced), unspliced
+    adata.X = adata.layers["spliced"].copy()
     # These would no longer match.
     for key in ("velocity_pca", "velocity_umap", *own_arrays(adata)):
         adata.obsm.pop(key, None)

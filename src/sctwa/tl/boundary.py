@@ -80,7 +80,7 @@ def bifurcation_boundary(
     Parameters
     ----------
     adata
-        An AnnData or a MuData, with `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
+        An AnnData or a MuData, with raw spliced and unspliced counts, `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
     along
         One `obs` column, or several. Numeric ones, up to four, are searched for changes. They may be dates,
         durations, or labels such as `day4`, `10 nM`, `0,5` and `DMSO`. Others define conditions, which are compared,

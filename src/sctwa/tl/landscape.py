@@ -63,7 +63,7 @@ def ddga_landscape(
     Parameters
     ----------
     adata
-        An AnnData or a MuData, with `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
+        An AnnData or a MuData, with raw spliced and unspliced counts, `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
     diffusion
         D, in squared units of the basis per unit of time. By default it is estimated.
     groupby

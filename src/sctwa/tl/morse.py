@@ -77,7 +77,7 @@ def morse_graph(
     Parameters
     ----------
     adata
-        An AnnData or a MuData, with `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
+        An AnnData or a MuData, with raw spliced and unspliced counts, `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
     groupby
         An `obs` column of clusters. It only gives the sets their names.
     basis, vkey, mod, mask_obs, weights, device, copy
@@ -98,7 +98,7 @@ def morse_graph(
     - `obsm["morse_field"]`, `obs["morse_field_error"]`, `obs["morse_divergence"]`, `obs["morse_curl"]`.
     - `obsm["morse_states"]`, if the genes were analysed.
     - `uns["morse_graph"]["nodes"]`: a row for each set, with `stability`, `shape`, `size` in cells, `conley_index`,
-      `support` over refits, and `island`.
+      `support` over refits, `island`, and `evidence`: whether `counts`, `genes` or only `arrows` back it.
     - `uns["morse_graph"]["edges"]`: `source`, `target` and `probability`, without minor edges that others imply.
     - `uns["morse_graph"]`: also `fates`, the attractors' names; `fixed_points`, `fixed_positions`, `centres`,
       `rigorous` and `params`.
@@ -120,6 +120,7 @@ def morse_graph(
         **dict(zip(map(keys.named, ("field_error", "divergence", "curl")), cells.per_cell(readings).T, strict=True)),
     }
     evidence = {"support": np.array([one.support for one in graph.sets], float), "island": graph.islands}
+    evidence["evidence"] = np.array([one.evidence for one in graph.sets], object)
     sizes, indices = np.bincount(sets + 1, minlength=len(names) + 1)[1:], [one.conley_index for one in graph.sets]
     entry = {
         "params": cells.params(states := keys.named("states"), vkey, groupby, weights),

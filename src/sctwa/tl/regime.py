@@ -91,28 +91,29 @@ def dynamic_regime(
     """Find which cells cycle, which settle, and which pass through.
 
     A field is fitted to the cells, and shows where they may go round or end. A network that was trained on synthetic
-    populations judges each such claim, and the genes test it. The regimes are:
+    populations judges each such claim, and the counts or the genes test it. The regimes are:
 
     - `cycle`: cells keep going round a route that cells close, even if it leaks or spirals slowly;
     - `point`: the flow arrives and ends, as in a resting state or at a lineage's end;
     - `transient`: cells pass through, as on lines, arcs and branches;
-    - `undetermined`: no more structure than smoothed noise has, or fewer than 20 cells.
+    - `undetermined`: no evidence of dynamics, or fewer than 20 cells.
 
     Parameters
     ----------
     adata
-        An AnnData or a MuData, with `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
+        An AnnData or a MuData, with raw spliced and unspliced counts, `layers[vkey]` or `obsm["{vkey}_{basis}"]`.
     groupby
         An `obs` column. Each group is judged on its own cells. By default the cells are divided into regions,
         which are the sets of `morse_graph` and the cells between them.
     basis
-        An embedding whose arrows are to be analysed, with or without `X_`. By default the gene-level velocities are
-        analysed if there are any; else `umap` if it has arrows; else the only embedding that has.
+        An embedding whose arrows are to be analysed, with or without `X_`. By default, the velocities of
+        `sctwa.pp.velocity` if that has run; else the gene-level velocities; else the arrows of `umap`, or of the only
+        embedding that has any; else the raw counts, on which `pp.velocity` then runs.
     vkey
         The name of the velocities: of a layer, of `obsm["{vkey}_{basis}"]`, or a whole key of `obsm`. The default also
         finds those of dynamo, cellDancer and MultiVelo.
     mod
-        The modality of a MuData. By default, the only one with velocities.
+        The modality of a MuData. By default, the only one with velocities, or else with counts.
     mask_obs
         A Boolean array or `obs` column that selects the cells.
     key_added
