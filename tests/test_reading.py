@@ -7,7 +7,6 @@ import sys
 import tarfile
 import tracemalloc
 from pathlib import Path
-from types import SimpleNamespace
 
 import anndata as ad
 import loompy
@@ -19,7 +18,6 @@ from scipy.sparse import csr_matrix
 
 import sctwa
 from sctwa._report.saving import SourceFile
-from sctwa._report.summary import Summary
 from sctwa.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -406,20 +404,11 @@ def test_analyze_does_not_write_over_the_file_of_kb(capsys):
     assert files() == before
 
 
-@pytest.mark.parametrize(
-    ("arguments", "expected"),
-    [
-        ("", []),
-        ("--batch-key run", [{"batch_key": "run", "use_rep": None, "mod": None, "mask_obs": None}]),
-        ("--use-rep X_scvi --mask-obs ok", [{"batch_key": None, "use_rep": "X_scvi", "mod": None, "mask_obs": "ok"}]),
-    ],
-)
-def test_analyze_estimates_velocities_first_when_asked(monkeypatch, arguments, expected):
-    write_fry()
-    calls = []
-    monkeypatch.setattr(sctwa, "pp", SimpleNamespace(velocity=lambda _, **kw: calls.append(kw)), raising=False)
-    monkeypatch.setattr(sctwa.tl, "dynamic_regime", lambda *_, **__: calls.append("regime"))
-    monkeypatch.setattr(Summary, "report", lambda *_: None)
-    assert main(["analyze", "out", "-o", "saved.h5ad", *arguments.split()]) == 0
-    assert calls == [*expected, "regime"]
-    assert_holds(ad.read_h5ad("saved.h5ad"), ADDED)
+@pytest.mark.parametrize(("arguments", "loops"), [("", 2), ("--batch-key batch", 1)])
+def test_analyze_goes_from_a_loom_to_regimes(arguments, loops):
+    tissue = sctwa.datasets.developing_tissue(1200, 500, pool=0.5, n_batches=2)
+    layers = {"": tissue.X.T.toarray(), **{name: layer.T.toarray() for name, layer in tissue.layers.items()}}
+    cells = {"CellID": tissue.obs_names.to_numpy(), "batch": tissue.obs["batch"].to_numpy()}
+    loompy.create("in.loom", layers, {"Gene": tissue.var_names.to_numpy()}, cells)
+    assert main(["analyze", "in.loom", "-o", "saved.h5ad", *arguments.split()]) == 0
+    assert ad.read_h5ad("saved.h5ad").uns["regime"]["groups"]["regime"].tolist().count("cycle") == loops

@@ -13,9 +13,9 @@ from tqdm.auto import tqdm
 from sctwa._anndata.bases import in_memory
 from sctwa._counts.source import Counts
 
-BLOCK = 8192  # cells; enough to outweigh the sums that each block returns
+BLOCK = 4096  # cells; enough to outweigh the sums that each block returns
 DENSE_BLOCK = 2**25  # values of a dense layer at a time
-WAVE = 12  # blocks that dask is given at a time, which bounds the memory that their results take
+WAVE = 16  # blocks that dask is given at a time, which bounds the memory that their results take
 
 
 class NotCountsError(ValueError):

@@ -20,18 +20,6 @@ CLUSTERS = (1, 8, 20, 50)  # within which batches are compared, round by round; 
 
 
 @dataclass(frozen=True)
-class Sums:
-    """For each anchor, over its cells."""
-
-    spliced: np.ndarray
-    unspliced: np.ndarray
-    others: np.ndarray  # the two sizes, the number of cells, and then the places
-
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums(self.spliced + other.spliced, self.unspliced + other.unspliced, self.others + other.others)
-
-
-@dataclass(frozen=True)
 class Anchors:
     """Without `components`, cells come with their places in an integrated space."""
 
@@ -79,8 +67,11 @@ class Anchors:
 
     def collect(
         self, counts: Counts, usable: np.ndarray, distinct: np.ndarray, batches: np.ndarray, given: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, Sums]:
-        """The state and the anchor of each usable cell, and the sums of those that are distinct."""
+    ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """The state and the anchor of each usable cell, and three sums over each anchor's distinct cells.
+
+        Those are of spliced counts, of unspliced counts, and of the two sizes, 1 and the place.
+        """
         counts, sizes = self.normaliser(counts if usable.all() else counts[np.flatnonzero(usable)], batches[usable])
         places = self.components(counts.spliced, sizes[0]) if self.components else given[usable]
         states, homes = np.empty_like(places), np.empty(len(places), np.int32)
@@ -89,4 +80,4 @@ class Anchors:
         adding = sums_by(homes, len(self.places), distinct[usable])
         spliced, unspliced = ((adding @ layer).toarray() for layer in counts)
         others = adding @ np.column_stack([*sizes, np.ones(len(homes), np.float32), places])
-        return states, homes, Sums(spliced, unspliced, others)
+        return states, homes, [spliced, unspliced, others]

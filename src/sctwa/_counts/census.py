@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sctwa._core.cloud import fingerprints
 from sctwa._counts.source import Counts, Source, with_entries
 
 EMPTY = 0.02  # of the depth of the cell in which the median count lies; an empty droplet has about a hundredth
 
 
 def _moments(counts: Counts) -> np.ndarray:
-    """Sums that all but surely tell cells apart, whatever the order of the genes. The first is the depth."""
-    ones = np.ones(counts.spliced.shape[1])
-    return np.column_stack([one @ ones for layer in counts for one in (layer, with_entries(layer, layer.data**1.5))])
+    """Sums that all but surely tell cells apart. The first is the depth, and only the last depend on gene order."""
+    parts = (one for layer in counts for one in (layer, with_entries(layer, layer.data**2)))
+    return np.column_stack([part.sum(axis=1) for part in parts] + list(map(fingerprints, counts)))
 
 
 @dataclass(frozen=True)

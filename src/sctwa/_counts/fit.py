@@ -21,15 +21,15 @@ def fit_counts(
     per_cell["given"] = np.empty((len(source), 0)) if given is None else given
 
     cells = np.full((2, len(source), anchors.places.shape[1]), np.nan, np.float32)
-    homes, sums, done = np.empty(len(usable), np.int32), None, 0
-    for states, own, part in source.map(anchors.collect, "Summing counts", per_cell):
+    homes, sums, done = np.empty(len(usable), np.int32), list[np.ndarray](), 0
+    for states, own, parts in source.map(anchors.collect, "Summing counts", per_cell):
         span = slice(done, done := done + len(own))
-        cells[0, usable[span]], homes[span], sums = states, own, part if sums is None else sums + part
-    assert sums is not None
+        cells[0, usable[span]], homes[span] = states, own
+        sums = [np.add(total, part, out=total) for total, part in zip(sums, parts, strict=False)] or parts
 
     pooling = anchors.pooling()
-    others = pooling @ sums.others + np.float32(1e-20)
-    spliced, unspliced = pooling @ sums.spliced / others[:, :1], pooling @ sums.unspliced / others[:, 1:2]
+    others = pooling @ sums.pop() + np.float32(1e-20)
     informative = np.isin(anchors.normaliser.genes, seen_genes(sample.unspliced))
-    cells[1, usable] = state_velocities(others[:, 3:] / others[:, 2:3], spliced, unspliced, informative)[homes]
+    spliced, unspliced = (pooling @ sums.pop(0).compress(informative, axis=1) / others[:, [k]] for k in (0, 1))
+    cells[1, usable] = state_velocities(others[:, 3:] / others[:, 2:3], spliced, unspliced)[homes]
     return Cloud(*cells)

@@ -24,7 +24,8 @@ def size_weights(layer: csr_array) -> np.ndarray:
 
 def rooted(values: np.ndarray) -> np.ndarray:
     """Anscombe's root, which evens out the noise of counts, shifted so that zeros stay zeros."""
-    return 2 * np.sqrt(values + np.float32(3 / 8)) - np.float32(1.5**0.5)
+    roots = 4 * values + np.float32(1.5)
+    return np.subtract(np.sqrt(roots, out=roots), np.float32(1.5**0.5), out=roots)
 
 
 def roots_of(layer: csr_array, sizes: np.ndarray) -> csr_array:

@@ -9,7 +9,6 @@ import numpy as np
 from sctwa._core.neighbours import neighbours
 from sctwa._counts.normalising import rooted
 
-EXTREME = 4  # the power that favours the ends of a gene's range; a line through all would send mature cells backwards
 HEAVIEST = 0.5  # the quantile at which genes' weights are capped: their errors are biases more than noise
 AROUND = 20  # states whose spread gives the directions in which there are cells; 30 reach beyond a rare branch
 THINNEST = 0.2  # of a neighbourhood's variance: along a direction with less, under half of the velocity is kept
@@ -18,20 +17,21 @@ THINNEST = 0.2  # of a neighbourhood's variance: along a direction with less, un
 def _steady_lines(spliced: np.ndarray, unspliced: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each gene, the slope and the background, neither negative.
 
-    The ends of its range are told from its `fitted` expression, since its own noise would flatten the line.
+    It joins the ends of the gene's range, since a line through all states would send mature cells backwards. States
+    count by the fourth power of their closeness to an end, so that the end of a rare branch is not lost.
+    The ends are told from `fitted` expression, because the gene's own noise would flatten the line.
     """
     heights = (fitted - fitted.min(axis=0)) / (np.ptp(fitted, axis=0) + np.float32(1e-9))
     (s0, u0), (s1, u1) = (
         [np.einsum("ij,ij->j", layer, end) / (end.sum(axis=0) + np.float32(1e-9)) for layer in (spliced, unspliced)]
-        for end in ((1 - heights) ** EXTREME, heights**EXTREME)
+        for end in (np.square(np.square(closeness)) for closeness in (1 - heights, heights))
     )
     slopes = np.clip((u1 - u0) / np.maximum(s1 - s0, 1e-9), 0, u1 / (s1 + 1e-9)) * (s1 > s0)
     return slopes, u1 - slopes * s1
 
 
-def state_velocities(states: np.ndarray, spliced: np.ndarray, unspliced: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """The layers are mean expression (states, genes). Only `usable` genes have a say."""
-    spliced, unspliced = spliced[:, usable], unspliced[:, usable]
+def state_velocities(states: np.ndarray, spliced: np.ndarray, unspliced: np.ndarray) -> np.ndarray:
+    """The layers are mean expression (states, genes)."""
     offsets, identity = states - states.mean(axis=0), np.eye(states.shape[1])
     gram, roots = (offsets.T @ offsets).astype(float), rooted(spliced)
     gradients = np.linalg.solve(gram + (1e-5 * np.trace(gram) + 1e-30) * identity, offsets.T @ roots)

@@ -15,6 +15,7 @@ from sctwa._anndata.bases import coordinates
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.palettes import colours
 from sctwa._anndata.results import read_result
+from sctwa._regime.labels import REGIMES, UNDETERMINED
 from sctwa.pl.drawing import draw_attractors, draw_streamlines
 from sctwa.pl.embedding import LEFT_OUT, Embedding, axis_plane, corners_of
 
@@ -56,7 +57,7 @@ def _draw_embedding(
     turning = result["planes"][cycling.argmax()] if cycling.any() else None
     embedding = Embedding.of(adata, params, basis, components, turning)
     ax = _scatter(ax, adata, embedding, key, color)
-    embedding.draw_flow(ax, coordinates(adata, arrows), adata.obs[key].notna().to_numpy())
+    embedding.draw_flow(ax, coordinates(adata, arrows), adata.obs[key].isin(REGIMES[:UNDETERMINED]).to_numpy())
     draw_attractors(ax, embedding.locate(result["centres"]), embedding.trace(result["routes"]))
     embedding.frame(ax)
     return ax
