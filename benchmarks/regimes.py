@@ -139,11 +139,19 @@ def genes():
         sctwa.tl.dynamic_regime(adata, "all", basis="plane")
         return adata.uns["regime"]["groups"]
 
-    at_rest = pd.concat([judged(simulated_counts(shape, 100 + seed)) for shape in SHAPES for seed in range(50)])
-    moving = pd.concat([judged(simulated_counts("ring", 100 + seed, lag=0.1)) for seed in range(20)])
-    for name, table in (("at rest", at_rest), ("cycling", moving)):
-        significant = (table[["p_value", "p_value_flow"]] <= 0.05).mean().add_suffix("_below_0.05")
-        report(f"Co-regulated genes {name}", **significant, **table["regime"].value_counts(normalize=True))
+    def without_counts(adata):
+        adata = adata.copy()
+        del adata.layers["unspliced"]
+        return adata
+
+    at_rest = [simulated_counts(shape, 100 + seed) for shape in SHAPES for seed in range(50)]
+    moving = [simulated_counts("ring", 100 + seed, lag=0.1) for seed in range(20)]
+    for name, objects in (("at rest", at_rest), ("cycling", moving)):
+        for evidence, own in (("genes alone", map(without_counts, objects)), ("with counts", objects)):
+            table = pd.concat(map(judged, own))
+            significant = (table[["p_value", "p_value_flow"]] <= 0.05).mean().add_suffix("_below_0.05")
+            shares = table["regime"].value_counts(normalize=True)
+            report(f"Co-regulated genes {name}, {evidence}", **significant, **shares)
 
 
 def invariance():

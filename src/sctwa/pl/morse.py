@@ -46,7 +46,8 @@ def _draw_cells(
     for name in sets.dropna().unique():
         shades[(sets == name).to_numpy()] = to_rgba_array(palette.get(name, LEFT_OUT))
     embedding.scatter(ax, c=shades, alpha=1)
-    embedding.draw_flow(ax, adata.obsm[keys.named("field")])
+    flowing = ~adata.obs[keys.set].isin(result["nodes"].query("stability == 'undetermined'").index)
+    embedding.draw_flow(ax, adata.obsm[keys.named("field")], flowing.to_numpy())
     embedding.frame(ax)
     return embedding.locate(result["centres"])
 
