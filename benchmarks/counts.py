@@ -10,6 +10,7 @@ import anndata as ad
 import h5py
 import numpy as np
 import pandas as pd
+import scvelo as scv
 from hard_cells import cycling_shares
 from measuring import DATA, best_time, in_new_process, report, run_parts
 from scipy.sparse import csr_matrix
@@ -19,8 +20,11 @@ import sctwa
 
 FOUR_FATES = {"pool": 0.1, "fates": (0.3, 0.2, 0.12, 0.03)}
 # No constant was chosen on this setting, or on these seeds.
-UNTUNED = {"n_cells": 4000, "n_genes": 1500, "depth": 2500, "dispersion": 0.2, "background": 0.3, "retention": 0.25}
-UNTUNED_KINETICS, SEEDS = {"period": 16, "half_life": 3}, range(9000, 9100)
+UNTUNED = {"n_cells": 5000, "n_genes": 1200, "depth": 4000, "dispersion": 0.15, "background": 0.35, "retention": 0.3}
+UNTUNED_KINETICS, SEEDS = {"period": 26, "half_life": 2.5}, range(9100, 9200)
+# Slow decay damps a short cycle.
+DAMPED = {"n_cells": 4000, "n_genes": 1500, "depth": 2500, "dispersion": 0.2, "background": 0.3, "retention": 0.25}
+DAMPED |= {"period": 16, "half_life": 3}
 SHALLOW = {"n_cells": 2000, "n_genes": 400, "depth": 1200, "background": 0.4, "retention": 0.3}
 SCVELO = """
 scv.pp.filter_and_normalize(adata, min_shared_counts=20)
@@ -112,13 +116,16 @@ def real_tissues():
         ductal, endocrine = cycling_shares(adata.obs)
         return has_one_cycle(adata) and ductal >= 0.7 and endocrine <= 0.02
 
-    whole = judged(counts.copy())
-    report("The Ductal cycle and no other", whole=is_ductal(whole), of_20=sum(map(is_ductal, draws(counts, 20))))
+    def has_alpha_and_beta(adata):
+        ends = set(adata.uns["morse_graph"]["nodes"].query("stability == 'attractor'").index)
+        return ends - {"Delta", "Epsilon"} == {"Alpha", "Beta"}
+
+    whole, parts = judged(counts.copy()), draws(counts, 20)
+    report("The Ductal cycle and no other", whole=is_ductal(whole), of_20=sum(map(is_ductal, parts)))
+    report("Alpha and Beta, and no false end", of_20=sum(map(has_alpha_and_beta, parts)))
     report("Its ends", **whole.uns["morse_graph"]["nodes"].query("stability == 'attractor'")["support"])
     peer = sctwa.datasets.compute_velocities(counts)
     peer.obsm["X_umap"] = counts.obsm["X_umap"]
-    import scvelo as scv
-
     scv.tl.velocity_embedding(peer, basis="umap")
     arrows = {"ours": whole, "scvelo": peer}
     report(
@@ -145,7 +152,7 @@ def real_tissues():
 
 
 def developing():
-    for name, setting in (("untuned", UNTUNED | UNTUNED_KINETICS), ("shallow", SHALLOW)):
+    for name, setting in (("untuned", UNTUNED | UNTUNED_KINETICS), ("damped", DAMPED), ("shallow", SHALLOW)):
         tissues = (judged(sctwa.datasets.developing_tissue(**setting, **FOUR_FATES, rng=seed)) for seed in SEEDS)
         report(f"Of 100 tissues, {name}", **pd.DataFrame(map(has_cycle_and_fates, tissues)).sum())
 
@@ -159,4 +166,5 @@ def resting():
 
 
 if __name__ == "__main__":
+    scv.settings.verbosity = 0
     run_parts(speed, from_disk, whole_process, real_tissues, developing, resting)

@@ -36,6 +36,17 @@ def test_tissue_at_rest(shape, seed):
     assert not (tissue.uns["regime"]["groups"]["p_value_flow"] <= 0.05).any()
 
 
+@pytest.mark.parametrize("sense", [1, -1])
+def test_a_drifting_nuclear_share_is_no_lead(sense):
+    """Over a constant background, it raises one flank of every gene's bump above the other."""
+    rng = np.random.default_rng(0)
+    place, levels = rng.random((1000, 1)), 3 * rng.lognormal(0, 1, 800)
+    spliced = levels * (0.1 + 3 * np.exp(-(((place - rng.uniform(-0.2, 1.2, 800)) / 0.2) ** 2)) * (np.arange(800) % 2))
+    unspliced = 0.2 * spliced * np.exp(1.5 * sense * (place - 0.5)) + 0.1 * spliced.mean(axis=0)
+    layers = {"spliced": rng.poisson(spliced), "unspliced": rng.poisson(unspliced * rng.lognormal(0, 0.7, 800))}
+    assert is_silent(judged(ad.AnnData(layers["spliced"], layers=layers)))
+
+
 def test_scvelos_arrows_on_a_static_gradient_are_refuted():
     rng = np.random.default_rng(0)
     means = 6 * rng.lognormal(0, 0.7, 200) * np.exp(np.outer(rng.uniform(-0.5, 0.5, 500), rng.normal(0, 1.5, 200)))
@@ -53,6 +64,28 @@ def test_arrows_against_the_counts_are_refuted():
     for sense, regimes in ((1, {"cycle", "transient", "point"}), (-1, {"undetermined"})):
         adata = ad.AnnData(layers=dict(tissue.layers), obsm={"X_latent": states, "velocity_latent": sense * velocities})
         assert set(groups(adata)["regime"]) == regimes
+
+
+def test_cycling_ends_along_a_pseudotime():
+    tissue = sctwa.datasets.developing_tissue(2000, 600)
+    tissue.obs["time"] = tissue.obs["true_time"].fillna(-1) + np.random.default_rng(0).random(2000)
+    sctwa.tl.bifurcation_boundary(tissue, "time")
+    [row] = tissue.uns["bifurcation"]["transitions"].itertuples()
+    assert (row.before, row.after) == ("cycle", "transient")
+    assert -0.5 < row.position < 8  # of a trunk of 24 hours; spliced counts remember the cycle for a few half-lives
+
+
+def test_a_dose_that_stops_the_cycle():
+    rng, doses = np.random.default_rng(0), np.repeat(np.arange(12), 150)
+    offsets = rng.uniform(0, 2 * np.pi, (len(doses), 1)) - rng.uniform(0, 2 * np.pi, 150)
+    means = {"spliced": 6 + 4 * np.cos(offsets), "unspliced": 1.5 + np.cos(offsets + 0.8 * (doses[:, None] < 6))}
+    layers = {name: rng.poisson(mean) for name, mean in means.items()}
+    adata = ad.AnnData(obs={"dose": doses, "sample": doses.astype(str)}, layers=layers)
+    sctwa.tl.bifurcation_boundary(adata, "dose", groupby="sample")
+    [row] = adata.uns["bifurcation"]["transitions"].itertuples()
+    assert (row.before, row.after) == ("cycle", "undetermined")
+    assert 5 < row.position < 6
+    assert sctwa.pl.bifurcation_boundary(adata).has_data()
 
 
 def test_the_pancreas(read):

@@ -10,7 +10,7 @@ from sctwa._anndata.covariates import Covariates
 from sctwa._anndata.models import Fitter
 from sctwa._cells.onsets import FEWEST_IN_BIN
 from sctwa._cells.verdicts import of_regions
-from sctwa._regime.labels import CYCLE
+from sctwa._regime.labels import CYCLE, UNDETERMINED
 
 BINS = 40
 
@@ -43,12 +43,15 @@ def follow_cells(cells: Cells, bins: pd.Categorical, fitter: Fitter) -> tuple[np
     """Each bin's probabilities, and each cell's regime.
 
     A pseudotime cuts a loop into arcs, none of which cycles alone. So unless bins hold whole loops, as days would,
-    a bin has the shares of its cells that are in regions of each regime.
+    a bin has the shares of its cells that are in regions of each regime. So has a bin that is too short a stretch
+    of its lineage to show any dynamics alone.
     """
     own = fitter.groups(cells, bins).probabilities
-    if np.mean(own.argmax(axis=1) == CYCLE) >= 0.2:
+    alone = (own.argmax(axis=1) != UNDETERMINED) & (np.mean(own.argmax(axis=1) == CYCLE) >= 0.2)
+    if alone.all():
         return own, np.append(own.argmax(axis=1), -1)[bins.codes]
-    regimes = of_regions(fitter.model(cells)).regimes
+    regimes, codes = of_regions(fitter.model(cells)).regimes, bins.codes[cells.rows]
     counts = np.zeros(own.shape)
-    np.add.at(counts, (bins.codes[cells.rows], regimes), 1)
-    return counts / counts.sum(axis=1, keepdims=True), cells.per_cell(regimes, -1)
+    np.add.at(counts, (codes, regimes), 1)
+    shares = np.where(alone[:, None], own, counts / counts.sum(axis=1, keepdims=True))
+    return shares, cells.per_cell(np.where(alone[codes], own.argmax(axis=1)[codes], regimes), -1)

@@ -19,13 +19,12 @@ from sctwa._anndata.bases import (
     position_key,
 )
 from sctwa._anndata.containers import Container, Mask
-from sctwa._anndata.count_states import COUNTS, CountStates, wants_counts
+from sctwa._anndata.count_states import CountStates, wants_counts
 from sctwa._anndata.embedding import FEWEST_GENES
 from sctwa._anndata.gene_layers import GeneLayers
 from sctwa._anndata.gene_states import gene_states
+from sctwa._cells.evidence import COUNTS, GENES
 from sctwa._core.cloud import Cloud
-
-GENES = "genes"  # in place of a basis
 
 
 @dataclass(frozen=True)

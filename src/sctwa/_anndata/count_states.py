@@ -21,6 +21,7 @@ from sctwa._anndata.counts import checked_sample, count_blocks, integrated_key, 
 from sctwa._anndata.records import stored_entry
 from sctwa._anndata.results import write_result
 from sctwa._anndata.seal import check_seal
+from sctwa._cells.evidence import COUNTS
 from sctwa._core.cloud import FEWEST_CELLS, Cloud
 from sctwa._core.compiling import one_blas_thread
 from sctwa._counts.anchors import MOST_ANCHORS
@@ -28,7 +29,6 @@ from sctwa._counts.fit import fit_counts
 from sctwa._fit.projection import arrows_in
 
 TOOL, KEY = "pp.velocity", "velocity_from_counts"
-COUNTS = "counts"  # the name of the states, as a basis
 SPARE_VKEY = "sctwa"  # for our arrows, beside another tool's
 MOST_BATCHES = MOST_ANCHORS // FEWEST_CELLS
 

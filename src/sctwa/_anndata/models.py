@@ -9,17 +9,16 @@ import pandas as pd
 
 from sctwa._anndata.bases import in_memory
 from sctwa._anndata.cells import Cells
-from sctwa._anndata.count_states import COUNTS
 from sctwa._anndata.counts import sound_counts
 from sctwa._anndata.records import is_entry
-from sctwa._cells.evidence import Finding, Judges
+from sctwa._cells.evidence import COUNTS, Finding, Judges
 from sctwa._cells.model import Model, digest_of
 from sctwa._cells.verdicts import Verdicts, of_groups, of_regions
 from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._core.names import number_names
 from sctwa._genes.lead import FEWEST_GENES, Portraits
 from sctwa._regime.classifier import Classifier
-from sctwa._regime.labels import REGIMES
+from sctwa._regime.labels import REGIMES, UNDETERMINED
 
 MOST_GROUPS = 10_000
 LABELLED = ("velocity_T", "velocity_N")  # dynamo's velocities of total and of new RNA
@@ -49,6 +48,14 @@ class Named:
     @property
     def probabilities(self) -> np.ndarray:
         return np.array([finding.probabilities for finding in self.findings])
+
+    @property
+    def are_still(self) -> np.ndarray:
+        """Whether the counts show no dynamics, in at least half as many cells as have shown them in another group."""
+        sizes = np.bincount(self.verdicts.group, minlength=len(self.names))[self.order]
+        silent = self.probabilities.argmax(axis=1) == UNDETERMINED
+        tested = np.array([finding.evidence == COUNTS for finding in self.findings])
+        return silent & tested & (sizes >= np.min(sizes[~silent] / 2, initial=np.inf))
 
     @property
     def membership(self) -> pd.Categorical:

@@ -16,7 +16,7 @@ from sctwa._regime.labels import CYCLE, REGIMES, UNDETERMINED
 from sctwa._regime.view import GLANCE, View, make_view
 
 NO_EVIDENCE = np.eye(len(REGIMES))[UNDETERMINED]
-COUNTS, GENES, ARROWS = "counts", "genes", "arrows"
+COUNTS, GENES, ARROWS = "counts", "genes", "arrows"  # the first two also name the states that come from them
 NOISE = "the arrows have no more structure than smoothed noise"
 DOUBT = 0.3  # the probability from which a regime is followed up; under a third, so that it never outweighs a verdict
 SURE = 0.95  # the probability that counts as certain, as in a test at the usual level

@@ -9,9 +9,9 @@ import numpy as np
 from sctwa._core.neighbours import neighbours
 from sctwa._counts.normalising import rooted
 
-HEAVIEST = 0.5  # the quantile at which genes' weights are capped: their errors are biases more than noise
+HEAVIEST = 0.4  # the quantile at which genes' weights are capped: their errors are biases more than noise
 AROUND = 20  # states whose spread gives the directions in which there are cells; 30 reach beyond a rare branch
-THINNEST = 0.2  # of a neighbourhood's variance: along a direction with less, under half of the velocity is kept
+THINNEST = 0.1  # of a neighbourhood's variance: along a direction with less, under half of the velocity is kept
 
 
 def _steady_lines(spliced: np.ndarray, unspliced: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from sctwa._core.cloud import Cloud, blocks, canonical_sample
 from sctwa._core.neighbours import nearest, neighbours
 from sctwa._fit.genes import AROUND
 
-RIDGE = 0.1  # of a neighbourhood's variance: what points where there are no cells is not drawn
+RIDGE = 1.0  # of a neighbourhood's variance: what points where there are no cells is not drawn
 MOST_ARROWS = 5000  # more would not change a stream plot
 
 

@@ -30,18 +30,22 @@ ROUND, ALONG = 3, 5
 FEWEST_GENES = 25  # with fewer, even genes that all agree could not beat their own spread with any margin
 BINS = 10  # with 6 or with 16, the small pancreas's cycle stands out less
 CLEAR_RANGE = 10  # times its noise, the variance at which a gene counts half; 3 and 30 both lose power
+FLOOR = 0.05  # of the mean size; it keeps the logs and ratios of nearly empty cells in bounds
 PATCH = 8  # similar cells whose errors are summed, in case they err alike
 
 
 class _BinMeans:
     """Of each gene's values for unit size, at the same `covariates` in every bin."""
 
-    def __init__(self, values: Any, sizes: np.ndarray, bins: np.ndarray, covariates: np.ndarray) -> None:
+    def __init__(
+        self, values: Any, sizes: np.ndarray, bins: np.ndarray, covariates: np.ndarray, weights: np.ndarray
+    ) -> None:
         n, count = len(bins), bins.max() + 1
         terms = np.hstack([np.eye(count)[bins], covariates])
         self.values, self.design = values, terms * sizes[:, None]
         ridge = np.where(np.arange(terms.shape[1]) < count, 1e-9, 0.01 * n)  # sizes that were normalised hardly vary
-        self.shares = np.linalg.solve(terms.T @ self.design + np.diag(ridge), terms.T)
+        weighted = terms.T * (weights / (sizes + 1e-30))
+        self.shares = np.linalg.solve(weighted @ self.design + np.diag(ridge), weighted)
         sums = np.vstack([self.shares, self.design.T]).astype(values.dtype) @ values
         self.coefficients, moments = np.split(sums.astype(float), 2)
         fitted = np.sum(self.coefficients * (2 * moments - self.design.T @ self.design @ self.coefficients), axis=0)
@@ -88,24 +92,29 @@ class Portraits:
         return cls(counts.spliced[:, genes], counts.unspliced[:, genes], are_counts=True)
 
     @cached_property
-    def _sizes(self) -> np.ndarray:
+    def _sizings(self) -> list[np.ndarray]:
+        """The cells' sizes (2, cells) in both layers, under each assumption that a lead must survive.
+
+        A background does not grow with a cell's share of nuclear RNA, so that share varies more than the unspliced
+        total does. If it drifts along the order, the excess looks like a lead. The background may be up to half.
+        """
         if not self.are_counts:
-            return np.ones((2, self.levels.shape[0]))
-        return np.array([layer @ size_weights(layer) for layer in (self.levels, self.leads)], float)
+            return [np.ones((2, self.levels.shape[0]))]
+        spliced, unspliced = (np.asarray(layer @ size_weights(layer), float) for layer in (self.levels, self.leads))
+        nuclear = unspliced * (unspliced + FLOOR) / (spliced + FLOOR)
+        return [np.array([spliced, own / (own.mean() or 1)]) for own in (unspliced, nuclear)]
 
     def fingerprints(self) -> list[np.ndarray]:
         return [fingerprints(self.levels), fingerprints(self.leads)]
 
-    def t(self, order: np.ndarray, positions: np.ndarray) -> float:
-        """The summed areas over their standard error. Any leading part of the cells must be a fair sample."""
-        n = len(order)
-        evenly = (np.argsort(np.argsort(order)) / n + (order - order.min()) / (np.ptp(order) + 1e-300)) / 2
-        bins = np.unique((evenly * min(BINS, n // 5)).astype(int), return_inverse=True)[1]
+    def _t(self, bins: np.ndarray, patches: np.ndarray, sizes: np.ndarray) -> float:
+        """The summed areas over their standard error."""
         # A cell's depth and its share of nuclear RNA change some genes more than others, as in the kidney.
-        covariates = np.log(self._sizes + 0.05).T
+        covariates = np.log(sizes + FLOOR).T
+        # Cells count alike in both layers, or a nuclear share that grows within a bin would itself be a lead.
         level, lead = (
-            _BinMeans(layer, sizes, bins, covariates - covariates.mean(axis=0))
-            for layer, sizes in zip((self.levels, self.leads), self._sizes, strict=True)
+            _BinMeans(layer, own, bins, covariates - covariates.mean(axis=0), sizes.min(axis=0))
+            for layer, own in zip((self.levels, self.leads), sizes, strict=True)
         )
         weights, paths = _gene_weights(level, lead), [level.means, lead.means]
         if self.are_counts:
@@ -113,14 +122,18 @@ class Portraits:
         level_steps, lead_steps = (weights * (np.roll(path, -1, axis=0) - np.roll(path, 1, axis=0)) for path in paths)
         areas = np.sum(paths[1] * level_steps, axis=0)
         errors = lead.errors(level_steps) - level.errors(lead_steps)
-        by_patch = np.bincount(nearest(positions[: n // PATCH], positions), errors)
+        by_patch = np.bincount(patches, errors)
         # Velocities are taken to have been averaged over neighbours, as they usually are.
         by_cells = max(by_patch @ by_patch, errors @ errors * (1 if self.are_counts else AROUND))
         return float(areas.sum() / np.sqrt(areas @ areas + by_cells + 1e-300))
 
     def p_value(self, order: np.ndarray, positions: np.ndarray, freedom: int) -> float:
-        """One-sided, so genes that turn against the order are no support for it."""
-        t = self.t(order, positions)
+        """One-sided, so genes that turn against the order are no support for it. Cells are in canonical order."""
+        n = len(order)
+        evenly = (np.argsort(np.argsort(order)) / n + (order - order.min()) / (np.ptp(order) + 1e-300)) / 2
+        bins = np.unique((evenly * min(BINS, n // 5)).astype(int), return_inverse=True)[1]
+        patches = nearest(positions[: n // PATCH], positions)
+        t = min(self._t(bins, patches, sizes) for sizes in self._sizings)
         tail = float(chdtrc(freedom, t**2)) / 2
         return tail if t > 0 else 1 - tail
 

@@ -124,12 +124,14 @@ def bifurcation_boundary(
     if samples is None:
         samples, covariates = in_bins(covariates, kept)
         probabilities, regimes = follow_cells(cells, samples, fitter)
+        still = np.zeros(len(probabilities), bool)
     else:
         samples = pd.Categorical.from_codes(
             np.where(kept, samples.codes, -1), samples.categories
         ).remove_unused_categories()
         covariates = covariates.of_samples(samples, str(groupby))
-        probabilities = fitter.groups(cells, samples).probabilities
+        named = fitter.groups(cells, samples)
+        probabilities, still = named.probabilities, named.are_still
         regimes = np.append(probabilities.argmax(axis=1), -1)[samples.codes]
 
     verdicts = pd.Categorical.from_codes(probabilities.argmax(axis=1), REGIMES)
@@ -138,14 +140,16 @@ def bifurcation_boundary(
     )
     table.insert(0, "regime", np.asarray(verdicts, object))
     table["n_cells"] = samples.value_counts().to_numpy()
-    decided, conditions = verdicts.codes != UNDETERMINED, covariates.conditions
+    decided, conditions = (verdicts.codes != UNDETERMINED) | still, covariates.conditions
     parts = (
         {"": decided}
         if conditions is None
         else {name: decided & (conditions == name) for name in conditions.categories}
     )
     search = find_changes if groupby else changes_of_cycling
-    evidence = probabilities[:, :UNDETERMINED] / (probabilities[:, :UNDETERMINED].sum(axis=1, keepdims=True) + 1e-300)
+    kinds = REGIMES if still.any() else REGIMES[:UNDETERMINED]
+    evidence = np.column_stack([probabilities[:, :UNDETERMINED] * ~still[:, None], still])[:, : len(kinds)]
+    evidence /= evidence.sum(axis=1, keepdims=True) + 1e-300
     found = {
         name: (covariates.values[own], search(covariates.values[own], evidence[own], generator))
         for name, own in parts.items()
@@ -167,7 +171,7 @@ def bifurcation_boundary(
     }
     if conditions is not None:
         table["condition"] = np.asarray(conditions, object)
-        entry |= compare_conditions(conditions[decided], verdicts[decided].set_categories(REGIMES[:UNDETERMINED]))
+        entry |= compare_conditions(conditions[decided], verdicts[decided].set_categories(kinds))
     container = cells.receiver(container, copy=copy)
     columns = {column: pd.Categorical.from_codes(regimes, REGIMES), f"{key_added}_sample": samples}
     palettes = {column: colours(container.adata, column)}
