@@ -286,6 +286,17 @@ def test_concatenated_objects_are_fitted_again(uns_merge):
     assert_same(adata, sctwa.pp.velocity(whole, copy=True))
 
 
+def test_states_outlive_subsetting_but_not_new_counts(clean):
+    for subset in (clean[:300].copy(), clean[:, :100].copy()):
+        states = subset.obsm["X_counts"].copy()
+        assert cycles(subset) == [subset.n_obs]
+        np.testing.assert_array_equal(subset.obsm["X_counts"], states)
+    adata = clean.copy()
+    adata.layers = dict((other := ring_counts(seed=1)).layers)
+    assert cycles(adata) == [400]
+    assert agreement(adata.obs["regime_phase"], other.obs["phase"]) > 0.97
+
+
 def test_masks_and_modalities():
     counts = ring_counts()
     mdata = mudata.MuData(

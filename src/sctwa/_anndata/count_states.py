@@ -1,6 +1,8 @@
 """The states and velocities that are fitted to an object's raw counts, and how the object keeps them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -17,7 +19,8 @@ from sctwa._anndata.bases import (
     layer_key,
 )
 from sctwa._anndata.containers import Container
-from sctwa._anndata.counts import checked_sample, count_blocks, integrated_key, integrated_space
+from sctwa._anndata.counts import PROBED, checked_sample, count_blocks, integrated_key, integrated_space, sound_counts
+from sctwa._anndata.gene_layers import spaced_rows
 from sctwa._anndata.records import stored_entry
 from sctwa._anndata.results import write_result
 from sctwa._anndata.seal import check_seal
@@ -63,12 +66,28 @@ def wants_counts(adata: AnnData, basis: str | None, vkey: str) -> bool:
     return layer_key(adata, vkey) is None and (f"{vkey}_{basis}" not in adata.obsm.keys() - own_arrays(adata))
 
 
+def _checks(states: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """A number for each cell that ties its state to its counts."""
+    return states[:, 0] + np.pi * totals[:, 0].astype(float) + np.e * totals[:, 1].astype(float)
+
+
+def _counts_have_changed(adata: AnnData, cloud: Cloud, entry: Mapping[str, Any]) -> bool:
+    """Merely dropping genes, or the layers themselves, leaves the states as good as they were."""
+    if not len(rows := np.flatnonzero(finite_rows(cloud.positions))) or entry.get("n_genes") != adata.n_vars:
+        return False
+    if (source := sound_counts(adata, rows := rows[spaced_rows(len(rows), PROBED)])) is None:
+        return False
+    totals = np.column_stack([layer.sum(axis=1) for layer in source.rows(rows)])
+    return not np.isin(_checks(cloud.positions[rows], totals), entry["checks"]).all()
+
+
 @dataclass(frozen=True)
 class CountStates:
     """`cloud` has a row for every cell, with NaN for those that were left out."""
 
     cloud: Cloud
     params: dict[str, str]
+    totals: np.ndarray | None = None  # of each cell's two layers, if they have just been fitted
 
     @classmethod
     def fit(cls, container: Container, chosen: np.ndarray, batch_key: str | None, use_rep: str | None) -> "CountStates":
@@ -91,11 +110,10 @@ class CountStates:
         census, rows, sample = checked_sample(source, chosen)
         with one_blas_thread():
             cloud = fit_counts(source, census, rows, sample, batches, space)
-        theirs = {f"{DEFAULT_VKEY}_{name}" for name in bases_with_velocities(adata, DEFAULT_VKEY)} - {
-            *own_arrays(adata)
-        }
+        named = {f"{DEFAULT_VKEY}_{name}" for name in bases_with_velocities(adata, DEFAULT_VKEY)}
+        theirs = named.difference(own_arrays(adata))
         vkey = SPARE_VKEY if theirs or layer_key(adata, DEFAULT_VKEY) else DEFAULT_VKEY
-        return cls(cloud, {"vkey": vkey, "batch_key": batch_key or "", "use_rep": use_rep or ""})
+        return cls(cloud, {"vkey": vkey, "batch_key": batch_key or "", "use_rep": use_rep or ""}, census.totals)
 
     @classmethod
     def again(cls, container: Container, chosen: np.ndarray) -> "CountStates":
@@ -112,7 +130,8 @@ class CountStates:
             check_seal(adata, KEY, entry)
         except ValueError:
             return None
-        return cls(Cloud(*(coordinates(adata, f"{name}_{COUNTS}") for name in ("X", vkey))), entry["params"])
+        cloud = Cloud(*(coordinates(adata, f"{name}_{COUNTS}") for name in ("X", vkey)))
+        return None if _counts_have_changed(adata, cloud, entry) else cls(cloud, entry["params"])
 
     @property
     def keys(self) -> tuple[str, str]:
@@ -134,17 +153,17 @@ class CountStates:
         whole = [key for key, places in planes.items() if finite_rows(places).all()]
         drawn = {key: self.arrows(places) for key, places in planes.items() if key not in whole}
         if whole:
-            joint, widths = (
-                self.arrows(np.hstack([planes[key] for key in whole])),
-                [planes[key].shape[1] for key in whole],
-            )
-            drawn |= zip(whole, map(np.ascontiguousarray, np.hsplit(joint, np.cumsum(widths)[:-1])), strict=True)
+            joint = self.arrows(np.hstack([planes[key] for key in whole]))
+            parts = np.hsplit(joint, np.cumsum([planes[key].shape[1] for key in whole])[:-1])
+            drawn |= zip(whole, map(np.ascontiguousarray, parts), strict=True)
         return drawn
 
     def write(self, container: Container) -> None:
         adata = container.adata
         arrays = dict(zip(self.keys, (self.cloud.positions, self.cloud.velocities), strict=True)) | self._drawn(adata)
         entry = {"params": self.params, "n_cells_left_out": int(np.sum(~finite_rows(self.cloud.positions)))}
+        if self.totals is not None:
+            entry |= {"n_genes": adata.n_vars, "checks": _checks(self.cloud.positions, self.totals)}
         write_result(
             container, KEY, TOOL, {}, entry, {}, arrays=arrays, sources=self.keys, own_arrays=own_arrays(adata)
         )

@@ -18,6 +18,7 @@ def _moments(counts: Counts) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Census:
+    totals: np.ndarray  # (cells, 2): of spliced and of unspliced counts
     usable: np.ndarray
     distinct: np.ndarray  # one of each set of identical usable cells, from the shallowest to the deepest
 
@@ -28,7 +29,7 @@ class Census:
         usable = chosen & (moments[:, 0] > EMPTY * depths[np.searchsorted(np.cumsum(depths), depths.sum() / 2)])
         rows = np.flatnonzero(usable)
         rows = rows[np.lexsort(moments[rows].T[::-1])]
-        return cls(usable, rows[np.diff(moments[rows], axis=0, prepend=-1).any(axis=1)])
+        return cls(moments[:, [0, 2]], usable, rows[np.diff(moments[rows], axis=0, prepend=-1).any(axis=1)])
 
     def sample(self, most: int) -> np.ndarray:
         count = min(most, len(self.distinct))
