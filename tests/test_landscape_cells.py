@@ -150,3 +150,18 @@ def test_two_wells_that_turn_faster_than_they_pull(seed):
     adata = cells(np.column_stack([x, y]), arrows)
     sctwa.tl.ddga_landscape(adata)
     np.testing.assert_allclose(adata.uns["landscape"]["attractors"]["weight"], [0.5, 0.5], atol=0.1)
+
+
+@pytest.mark.parametrize(("unevenness", "expected"), [(0, 0), (0.5, 1)])
+def test_only_a_true_checkpoint_stands_out_on_a_thick_ring(unevenness, expected):
+    found = []
+    for rng in map(np.random.default_rng, range(100, 110)):
+        angles = rng.uniform(0, 2 * np.pi, 1500)
+        speeds = 1 + unevenness * np.cos(angles)
+        kept = np.flatnonzero(rng.random(1500) < (1 - unevenness) / speeds)[:500]
+        outward, widths = np.exp(1j * angles[kept]), 0.3 * rng.standard_normal(500)
+        places = (1 + widths) * outward
+        arrows = 1j * places * speeds[kept] - 2 * widths * outward + 0.3 * rng.standard_normal((500, 2)) @ [1, 1j]
+        adata = cells(*(np.column_stack([z.real, z.imag]) for z in (places, arrows)))
+        found.append(landscape(adata)["features"]["kind"].tolist().count("checkpoint"))
+    assert found.count(expected) >= 9

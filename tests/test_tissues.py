@@ -103,6 +103,14 @@ def test_the_pancreas(read):
     assert ours >= scvelos > 0.55
 
 
+def test_clusters_are_backed_by_their_lineage(read):
+    counts = bare_counts(read("pancreas_counts"))
+    regimes = groups(counts.copy(), "clusters")["regime"]
+    assert regimes[["Ductal", "Ngn3 high EP", "Pre-endocrine"]].tolist() == ["cycle", "transient", "transient"]
+    assert set(groups(shuffled(counts, 0), "clusters")["regime"]) == {"undetermined"}
+    assert set(groups(read("kidney_rest"), "sample")["regime"]) == {"undetermined"}
+
+
 def test_nuclear_counts_lead_round_the_cycle_of_u2os(read):
     adata = read("u2os_merfish")
     assert groups(adata)["regime"].tolist().count("cycle") == 1

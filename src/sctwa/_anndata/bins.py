@@ -46,7 +46,7 @@ def follow_cells(cells: Cells, bins: pd.Categorical, fitter: Fitter) -> tuple[np
     a bin has the shares of its cells that are in regions of each regime. So has a bin that is too short a stretch
     of its lineage to show any dynamics alone.
     """
-    own = fitter.groups(cells, bins).probabilities
+    own = fitter.groups(cells, bins, are_samples=True).probabilities
     alone = (own.argmax(axis=1) != UNDETERMINED) & (np.mean(own.argmax(axis=1) == CYCLE) >= 0.2)
     if alone.all():
         return own, np.append(own.argmax(axis=1), -1)[bins.codes]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from os import PathLike
 
 import numpy as np
@@ -102,13 +103,16 @@ class Fitter:
             )
         return model
 
-    def groups(self, cells: Cells, labels: pd.Categorical, *, in_full: bool = False) -> Named:
-        """Unless `in_full`, the findings have no stability and no geometry."""
+    def groups(
+        self, cells: Cells, labels: pd.Categorical, *, in_full: bool = False, are_samples: bool = False
+    ) -> Named:
+        """Unless `in_full`, the findings have no stability and no geometry. Samples lend each other no evidence."""
         labels = labels.set_categories(labels[cells.chosen].remove_unused_categories().categories)
         cells, count = replace(cells, chosen=cells.chosen & (labels.codes >= 0)), len(labels.categories)
         if len(cells.rows) == 0:
             raise ValueError("No usable cell has a label in the groupby column. Pass another, or groupby=None.")
         if count > MOST_GROUPS:
             raise ValueError(f"There are {count} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby.")
-        verdicts = of_groups(cells.used, labels.codes[cells.rows], count, self._judges(cells), in_full=in_full)
+        whole = None if are_samples else cache(lambda: self.model(cells))
+        verdicts = of_groups(cells.used, labels.codes[cells.rows], count, self._judges(cells), whole, in_full=in_full)
         return Named(cells, verdicts, list(labels.categories), np.arange(count))

@@ -65,10 +65,12 @@ class Judges:
         cloud: Cloud,
         rows: np.ndarray,
         progress: Callable[[], np.ndarray],
+        lineage: Callable[[], float] | None = None,
     ) -> Finding:
         """Counts or genes settle a close call for a cycle, and withdraw a verdict that they do not bear out.
 
-        The cells are said to go round the middle of the view, or in the order of their `progress`.
+        The cells are said to go round the middle of the view, or in the order of their `progress`. A stretch that is
+        too short to show a lead of its own takes the p-value of its whole `lineage`, if that is given.
         """
         if self.portraits is None:
             return Finding(probabilities, "", view)
@@ -83,6 +85,8 @@ class Judges:
             probabilities = odds / odds.sum()
         cycles = probabilities.argmax() == CYCLE
         flow, evidence = rotation if cycles else p_value(progress(), ALONG), COUNTS if portraits.are_counts else GENES
+        if lineage and portraits.are_counts and not cycles and flow > SIGNIFICANT:
+            flow = min(flow, lineage())
         finding = Finding(probabilities, "", view, evidence, p_value=rotation, p_value_flow=flow)
         if finding.regime == UNDETERMINED or flow <= SIGNIFICANT:
             return finding

@@ -1,5 +1,6 @@
 """The regimes of cells: of the model's regions, or of groups that are each judged on their own cells."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -86,7 +87,16 @@ def _located(finding: Finding, reading: Reading, island: Island) -> Finding:
     )
 
 
-def _judge_group(cloud: Cloud, rows: np.ndarray, judges: Judges, *, in_full: bool) -> Finding:
+def _lineage_p_value(model: Model, rows: np.ndarray) -> float:
+    """The median, over these cells, of the p-value of the flow that they are part of. A loop is no lineage."""
+    regions = of_regions(model)
+    p_values = np.array([one.p_value_flow if one.regime in (POINT, TRANSIENT) else 1 for one in regions.findings])
+    return float(np.median(p_values[regions.group[rows]]))
+
+
+def _judge_group(
+    cloud: Cloud, rows: np.ndarray, judges: Judges, whole: Callable[[], Model] | None, *, in_full: bool
+) -> Finding:
     sample = cloud[rows].in_doubles()
     fitted_island = cache(lambda: Island.fit(cloud, rows))  # in a plane, the network needs none
     island = fitted_island() if cloud.dimensions > 2 else None
@@ -96,7 +106,8 @@ def _judge_group(cloud: Cloud, rows: np.ndarray, judges: Judges, *, in_full: boo
     else:
         reading, fitted = _read_in_space(island, judges)
         shown, plane = island.cloud, island.plane(np.arange(len(rows)), fitted)
-    finding = judges.weigh(reading.probabilities, reading.view, sample, rows, lambda: fitted_island().progress)
+    lineage = (lambda: _lineage_p_value(whole(), rows)) if whole else None
+    finding = judges.weigh(reading.probabilities, reading.view, sample, rows, lambda: fitted_island().progress, lineage)
     if finding.regime == UNDETERMINED:
         finding = replace(finding, reason=finding.reason or NOISE)
     if not in_full:
@@ -105,13 +116,15 @@ def _judge_group(cloud: Cloud, rows: np.ndarray, judges: Judges, *, in_full: boo
     return _located(finding, reading, fitted_island()) if finding.regime in (CYCLE, POINT) else finding
 
 
-def of_groups(cloud: Cloud, group: np.ndarray, count: int, judges: Judges, *, in_full: bool) -> Verdicts:
-    """Unless `in_full`, the findings have no stability and no geometry."""
+def of_groups(
+    cloud: Cloud, group: np.ndarray, count: int, judges: Judges, whole: Callable[[], Model] | None, *, in_full: bool
+) -> Verdicts:
+    """`whole` gives the model of all cells, if the groups are its parts. Unless `in_full`, findings lack geometry."""
     findings = []
     with one_blas_thread():
         for cells in tqdm(split_by(group, np.arange(len(group)), count), "Judging groups", delay=3, leave=False):
             rows = canonical_sample(cloud, MOST_CELLS, cells)
             findings.append(
-                _judge_group(cloud, rows, judges, in_full=in_full) if len(rows) >= FEWEST_CELLS else Finding()
+                _judge_group(cloud, rows, judges, whole, in_full=in_full) if len(rows) >= FEWEST_CELLS else Finding()
             )
     return Verdicts(findings, group, np.array([finding.probabilities[CYCLE] for finding in findings])[group])

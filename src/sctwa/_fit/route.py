@@ -14,14 +14,15 @@ from sctwa._fit.paces import thick_paces, thin_paces
 
 THICK = 0.17  # of the cells' median distance from the route to its radius: beyond it, bends of the route are noise
 BY_CHANCE = 30  # over the number of cells: the most that chance gives of a route's variance along an axis to its cells'
+FAINT = 0.2  # the same ratio on a thin loop; with fainter axes, the small pancreas's route curls up among its G1 cells
 ROUNDS = 6  # of fitting a thick loop and placing its cells; after that its angles only drift away from even time
 
 
-def _span(misses: np.ndarray, states: np.ndarray) -> np.ndarray:
+def _span(misses: np.ndarray, states: np.ndarray, least: float) -> np.ndarray:
     """Orthonormal axes, two or more, along which a route's states stand out from the scatter of its cells."""
     signal, noise = np.cov(states.T), np.cov(misses.T)
     ratios, ways = eigh(signal, noise + (FLAT * np.trace(signal) + 1e-300) * np.eye(len(noise)))
-    return np.linalg.qr(ways[:, ::-1][:, : max(2, np.sum(ratios > BY_CHANCE / len(misses)))])[0]
+    return np.linalg.qr(ways[:, ::-1][:, : max(2, np.sum(ratios > least))])[0]
 
 
 def _evened(marks: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -57,7 +58,7 @@ class Route:
         places, marks, misses = own.positions @ plane, rough @ plane, own.positions - rough[steps_at(angles)]
         widths = lengths(places - marks[nearest(marks, places)]) / (radius_of(marks) + 1e-300)
         if is_thin := bool(np.median(widths) <= THICK):
-            seen = own @ (span := _span(misses, rough))
+            seen = own @ (span := _span(misses, rough, FAINT))
             angles = _evened(rough @ span, seen.positions)
             # Finer bends than the loop is wide would only wander among its cells.
             harmonics = range(1, int(np.clip(1 / (widths.mean() + 1e-9), COARSEST, FINEST)))
@@ -66,7 +67,7 @@ class Route:
         else:
             # In a plane a cell's angle is polar. There arrows are made from places, and add nothing to them.
             is_flat, angles = is_planar(cloud.positions), polar_angles(own @ plane)
-            seen = own @ (span := plane if is_flat else _span(misses, rough))
+            seen = own @ (span := plane if is_flat else _span(misses, rough, BY_CHANCE / len(own)))
             lead = 0.0 if is_flat else seen.radius / (radius_of(seen.velocities) or np.inf)
             for _ in range(1 if is_flat else ROUNDS):
                 marks = curve(angles, _joint(seen, lead), range(1, 2) if is_flat else range(2, 3))

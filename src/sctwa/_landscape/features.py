@@ -8,7 +8,9 @@ from sctwa._core.names import number_names
 
 COLUMNS = ["kind", "attractor", "phase", "x", "y", "potential", "barrier_height"]
 LEAST_PROMINENCE, LEAST_SHARE = 0.05, 0.08  # of a checkpoint; the share is of the range along the cycle
-SAMPLING = 4.0  # over the root of the number of cells: more than the ripple that chance puts on an even ring
+# Over the root of the number of cells. Crowding is counted in about five windows, so its log errs by 2.3 in these
+# units, and the range of five such errors exceeds 3.9 times that on one even ring in twenty.
+SAMPLING = 9.0
 
 
 def along_cycle(name: str, phases: np.ndarray, places: np.ndarray, potential: np.ndarray, cells: float) -> list[tuple]:

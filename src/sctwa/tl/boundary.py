@@ -130,7 +130,7 @@ def bifurcation_boundary(
             np.where(kept, samples.codes, -1), samples.categories
         ).remove_unused_categories()
         covariates = covariates.of_samples(samples, str(groupby))
-        named = fitter.groups(cells, samples)
+        named = fitter.groups(cells, samples, are_samples=True)
         probabilities, still = named.probabilities, named.are_still
         regimes = np.append(probabilities.argmax(axis=1), -1)[samples.codes]
 
