@@ -1,5 +1,7 @@
 """`pp.velocity` on counts as users have them, and what it writes."""
 
+from pathlib import Path
+
 import anndata as ad
 import mudata
 import numpy as np
@@ -325,3 +327,10 @@ def test_counts_beyond_memory(store, clean, tmp_path, monkeypatch, request):
         request.addfinalizer(Client(n_workers=2, threads_per_worker=1, dashboard_address=None).close)
     assert cycles(adata) == [400]
     assert_same(adata, clean)
+
+
+def test_stored_states_are_reused():
+    adata = ad.read_h5ad(Path(__file__).parent / "stored/format_2_counts.h5ad")
+    adata.obsm["velocity_counts"] = stored = adata.obsm["velocity_counts"].copy()
+    assert cycles(adata) == [120]
+    assert adata.obsm["velocity_counts"] is stored

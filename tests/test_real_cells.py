@@ -118,7 +118,8 @@ def test_the_faint_ductal_loop_is_found_with_gene_velocities(from_counts, read, 
         del adata.obsm["velocity_umap"], adata.obsm["velocity_pca"]
     table = groups(adata, "clusters", basis=None if arrows == "genes" else "umap")
     assert table.loc["Ductal", "regime"] == "cycle"
-    assert table.loc["Ductal", "p_value"] <= 0.02
+    # A UMAP orders the cells round the loop less well than their states do.
+    assert table.loc["Ductal", "p_value"] <= (0.01 if arrows == "genes" else 0.05)
     assert table.loc["Ductal", "evidence"] == "counts"
     assert "cycle" not in set(table.loc[ENDOCRINE, "regime"])
 
