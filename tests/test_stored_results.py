@@ -154,7 +154,7 @@ def test_format_2_keeps_its_seal_and_can_be_run_over(path):
     adata = ad.read_h5ad(path)
     [key] = NAMES.keys() & adata.uns.keys()
     assert read_result(adata[::2].copy(), key, NAMES[key])["format"] == 2
-    adata.obsm["X_sim"] *= 2
+    adata.obsm["X_" + adata.uns[key]["params"]["basis"]] *= 2
     with pytest.raises(ValueError, match="stale"):
         read_result(adata, key, NAMES[key])
     run(adata, key)
