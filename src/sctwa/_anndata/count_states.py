@@ -9,7 +9,6 @@ from anndata import AnnData
 
 from sctwa._anndata.bases import (
     DEFAULT_VKEY,
-    MOST_DIMENSIONS,
     bases_with_velocities,
     coordinates,
     count_keys,
@@ -105,7 +104,7 @@ class CountStates:
                     "another tool, and pass its space as use_rep= instead."
                 )
         use_rep = integrated_key(adata, use_rep) if use_rep or not batch_key else None
-        space = None if use_rep is None else integrated_space(adata, use_rep, MOST_DIMENSIONS)
+        space = None if use_rep is None else integrated_space(adata, use_rep)
         chosen = chosen if space is None else chosen & finite_rows(space)
         census, rows, sample = checked_sample(source, chosen)
         with one_blas_thread():

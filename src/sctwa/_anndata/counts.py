@@ -4,7 +4,7 @@ import numpy as np
 from anndata import AnnData
 from scipy.sparse import csr_array
 
-from sctwa._anndata.bases import COUNT_LAYERS, coordinates, count_keys, in_memory
+from sctwa._anndata.bases import COUNT_LAYERS, MOST_DIMENSIONS, coordinates, count_keys, in_memory
 from sctwa._anndata.count_blocks import CountBlocks, NotCountsError
 from sctwa._anndata.gene_layers import spaced_rows
 from sctwa._core.cloud import FEWEST_CELLS
@@ -98,9 +98,10 @@ def integrated_key(adata: AnnData, use_rep: str | None) -> str | None:
     return key
 
 
-def integrated_space(adata: AnnData, key: str, most: int) -> np.ndarray:
-    if (space := coordinates(adata, key)).shape[1] > most:
+def integrated_space(adata: AnnData, key: str) -> np.ndarray:
+    if (space := coordinates(adata, key)).shape[1] > MOST_DIMENSIONS:
         raise ValueError(
-            f"obsm[{key!r}] has {space.shape[1]} dimensions, and the limit is {most}. Pass fewer as use_rep=."
+            f"obsm[{key!r}] has {space.shape[1]} dimensions, and the limit is {MOST_DIMENSIONS}. "
+            "Pass fewer as use_rep=."
         )
     return np.asarray(space, np.float32)

@@ -113,6 +113,6 @@ class Fitter:
             raise ValueError("No usable cell has a label in the groupby column. Pass another, or groupby=None.")
         if count > MOST_GROUPS:
             raise ValueError(f"There are {count} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby.")
-        whole = None if are_samples else cache(lambda: self.model(cells))
+        whole = None if are_samples else cache(lambda: of_regions(self.model(cells)))
         verdicts = of_groups(cells.used, labels.codes[cells.rows], count, self._judges(cells), whole, in_full=in_full)
         return Named(cells, verdicts, list(labels.categories), np.arange(count))

@@ -87,15 +87,14 @@ def _located(finding: Finding, reading: Reading, island: Island) -> Finding:
     )
 
 
-def _lineage_p_value(model: Model, rows: np.ndarray) -> float:
+def _lineage_p_value(regions: Verdicts, rows: np.ndarray) -> float:
     """The median, over these cells, of the p-value of the flow that they are part of. A loop is no lineage."""
-    regions = of_regions(model)
     p_values = np.array([one.p_value_flow if one.regime in (POINT, TRANSIENT) else 1 for one in regions.findings])
     return float(np.median(p_values[regions.group[rows]]))
 
 
 def _judge_group(
-    cloud: Cloud, rows: np.ndarray, judges: Judges, whole: Callable[[], Model] | None, *, in_full: bool
+    cloud: Cloud, rows: np.ndarray, judges: Judges, whole: Callable[[], Verdicts] | None, *, in_full: bool
 ) -> Finding:
     sample = cloud[rows].in_doubles()
     fitted_island = cache(lambda: Island.fit(cloud, rows))  # in a plane, the network needs none
@@ -117,9 +116,9 @@ def _judge_group(
 
 
 def of_groups(
-    cloud: Cloud, group: np.ndarray, count: int, judges: Judges, whole: Callable[[], Model] | None, *, in_full: bool
+    cloud: Cloud, group: np.ndarray, count: int, judges: Judges, whole: Callable[[], Verdicts] | None, *, in_full: bool
 ) -> Verdicts:
-    """`whole` gives the model of all cells, if the groups are its parts. Unless `in_full`, findings lack geometry."""
+    """`whole` gives the regions of all cells, if the groups are its parts. Only `in_full` is there any geometry."""
     findings = []
     with one_blas_thread():
         for cells in tqdm(split_by(group, np.arange(len(group)), count), "Judging groups", delay=3, leave=False):

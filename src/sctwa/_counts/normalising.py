@@ -9,9 +9,7 @@ from sctwa._counts.source import Counts, row_of_entries, sums_by, with_entries
 
 MOST_GENES = 2000  # as is usual for single cells
 FEWEST_DETECTIONS = 10  # cells with a count; a gene in fewer has no phase portrait
-ABUNDANT = (
-    0.95  # the quantile of genes at which a gene's say in a cell's size is capped: a hormone can be a third of it
-)
+ABUNDANT = 0.95  # the quantile at which a gene's say in a cell's size is capped: a hormone can be a third of it
 PRIOR_COUNTS = 5  # that draw a batch's factor towards 1, for genes that are hardly seen in it
 
 

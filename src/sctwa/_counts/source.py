@@ -28,8 +28,6 @@ class Counts:
 class Source(Protocol):
     def __len__(self) -> int: ...
 
-    def rows(self, rows: np.ndarray) -> Counts: ...
-
     def map(self, work: Callable[..., Any], title: str, per_cell: Mapping[str, np.ndarray]) -> Iterator[Any]:
         """`work(counts, **per_cell)` for each block of cells, in order. It may run in another process."""
 
