@@ -1,5 +1,6 @@
 """The states and velocities that are fitted to an object's raw counts, and how the object keeps them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -67,7 +68,7 @@ def wants_counts(adata: AnnData, basis: str | None, vkey: str) -> bool:
 
 def _checks(states: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """A number for each cell that ties its state to its counts."""
-    return states[:, 0] + np.pi * totals[:, 0].astype(float) + np.e * totals[:, 1].astype(float)
+    return states[:, 0] + np.pi * totals[:, 0].astype(float) + math.e * totals[:, 1].astype(float)
 
 
 def _counts_have_changed(adata: AnnData, cloud: Cloud, entry: Mapping[str, Any]) -> bool:
