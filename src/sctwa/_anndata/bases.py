@@ -140,7 +140,8 @@ def choose_basis(adata: AnnData, basis: str | None, vkey: str) -> str:
     raise ValueError(
         f"No velocities: there is neither layers[{vkey!r}] nor obsm['{vkey}_{basis or '<basis>'}']. Put raw counts in "
         "layers['spliced'] and layers['unspliced']; or run scv.tl.velocity(adata, mode='deterministic'); or pass the "
-        "name of the velocities that you have as vkey=."
+        "name of the velocities that you have as vkey=. From expression alone, sctwa.tl.cycle_phase(adata) gives the "
+        "cell cycle."
     )
 
 

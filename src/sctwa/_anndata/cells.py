@@ -127,13 +127,16 @@ def _embedded(
     return Cells(basis, Cloud(positions, velocities), chosen, finite, genes, idle, where, arrows)
 
 
-def _from_counts(container: Container, basis: str | None, chosen: np.ndarray, genes: GeneLayers) -> Cells:
+def _from_counts(
+    container: Container, basis: str | None, chosen: np.ndarray, genes: GeneLayers, batch_key: str | None
+) -> Cells:
     adata = container.adata
     if basis not in (None, COUNTS) and position_key(adata, str(basis)) is None:
         raise ValueError(f"There is no obsm['X_{basis}']. Pass one of {list(adata.obsm)} as basis=, or leave it out.")
-    stored = CountStates.stored(adata)
-    fitted = stored or CountStates.again(container, chosen)
-    unsaved = fitted if stored is None and chosen.all() else None
+    earlier = CountStates.stored(adata)
+    stored = earlier if earlier and (earlier.is_integrated or not batch_key) else None
+    fitted = stored or CountStates.again(container, chosen, batch_key)
+    unsaved = fitted if earlier is None and chosen.all() else None
     if basis not in (None, COUNTS):
         return replace(_embedded(adata, str(basis), DEFAULT_VKEY, chosen, genes, fitted), unsaved=unsaved)
     if not (finite := finite_rows(fitted.cloud.positions))[chosen].any():
@@ -143,14 +146,16 @@ def _from_counts(container: Container, basis: str | None, chosen: np.ndarray, ge
     return Cells(COUNTS, fitted.cloud, chosen, finite, genes, idle, where, arrows, unsaved)
 
 
-def read_cells(container: Container, basis: str | None, vkey: str, mask_obs: Mask) -> Cells:
-    """Without a `basis`, the richest input decides."""
+def read_cells(
+    container: Container, basis: str | None, vkey: str, mask_obs: Mask, batch_key: str | None = None
+) -> Cells:
+    """Without a `basis`, the richest input decides. Counts are fitted by these batches, if the user has chosen none."""
     adata = container.adata
     if not (chosen := container.mask(mask_obs)).any():
         raise ValueError("There are no cells to analyse. Check that the object has some, and that mask_obs keeps some.")
     genes = GeneLayers(adata, vkey)
     if wants_counts(adata, bare := basis and basis.removeprefix("X_"), vkey):
-        return _from_counts(container, bare, chosen, genes)
+        return _from_counts(container, bare, chosen, genes, batch_key)
     wants_genes = basis is None or (basis == GENES and position_key(adata, GENES) is None)
     if not wants_genes or vkey in adata.obsm or len(genes.fitted) < FEWEST_GENES or chosen.sum() < FEWEST_GENES:
         return _embedded(adata, choose_basis(adata, basis, vkey), vkey, chosen, genes)

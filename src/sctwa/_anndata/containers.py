@@ -53,7 +53,8 @@ class Container:
             if not fitting and vkey:
                 raise ValueError(
                     f"None of the modalities {list(data.mod)} has velocities {vkey!r}. Pass their name as vkey=, or "
-                    "put raw counts in the layers 'spliced' and 'unspliced' of one."
+                    "put raw counts in the layers 'spliced' and 'unspliced' of one. From expression alone, "
+                    "sctwa.tl.cycle_phase(mdata) gives the cell cycle."
                 )
             if len(fitting) > 1:
                 raise ValueError(f"The modalities {fitting} all qualify. Choose one, as in mod={fitting[0]!r}.")

@@ -116,10 +116,12 @@ class CountStates:
         return cls(cloud, {"vkey": vkey, "batch_key": batch_key or "", "use_rep": use_rep or ""}, census.totals)
 
     @classmethod
-    def again(cls, container: Container, chosen: np.ndarray) -> "CountStates":
-        """With the options of the last fit, if there was one."""
+    def again(cls, container: Container, chosen: np.ndarray, batch_key: str | None) -> "CountStates":
+        """With the options of the last fit, if it had any; or else with an integrated space or these batches."""
         params = (stored_entry(container.adata, KEY) or {}).get("params", {})
-        return cls.fit(container, chosen, params.get("batch_key") or None, params.get("use_rep") or None)
+        use_rep = params.get("use_rep") or None
+        default = None if use_rep or integrated_key(container.adata, None) else batch_key
+        return cls.fit(container, chosen, params.get("batch_key") or default, use_rep)
 
     @classmethod
     def stored(cls, adata: AnnData) -> "CountStates | None":
@@ -132,6 +134,10 @@ class CountStates:
             return None
         cloud = Cloud(*(coordinates(adata, f"{name}_{COUNTS}") for name in ("X", vkey)))
         return None if _counts_have_changed(adata, cloud, entry) else cls(cloud, entry["params"])
+
+    @property
+    def is_integrated(self) -> bool:
+        return bool(self.params["batch_key"] or self.params["use_rep"])
 
     @property
     def keys(self) -> tuple[str, str]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from anndata import AnnData
-from scipy.sparse import csr_array
 
 from sctwa._anndata.bases import COUNT_LAYERS, MOST_DIMENSIONS, coordinates, count_keys, in_memory
 from sctwa._anndata.count_blocks import CountBlocks, NotCountsError
@@ -11,11 +10,10 @@ from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._counts.anchors import MOST_ANCHORS
 from sctwa._counts.census import Census
 from sctwa._counts.normalising import FEWEST_DETECTIONS, seen_genes
-from sctwa._counts.source import Counts, row_of_entries
+from sctwa._counts.source import Counts, is_logged
 from sctwa._genes.lead import FEWEST_GENES
 
 PROBED = 64  # cells, whose counts show what kind a layer is
-LARGEST_LOG = 20  # log₂ of a million
 ALIKE = 0.9999  # the cosine between a cell's two layers, from which one is a copy
 
 
@@ -30,16 +28,6 @@ def count_blocks(adata: AnnData) -> CountBlocks:
     return CountBlocks(names, tuple(adata.layers[name] for name in names))
 
 
-def _is_logged(layer: csr_array) -> bool:
-    """Counts are mostly whole, or whole multiples of a cell's least if they were normalised. Logs are small, too."""
-    values, rows = layer.data[layer.data > 0].astype(float), row_of_entries(layer)[layer.data > 0]
-    least = np.full(layer.shape[0], np.inf)
-    np.minimum.at(least, rows, values)
-    multiples = (values / least[rows])[values > least[rows]]
-    is_linear = any(np.sum(np.abs(own - own.round()) < 1e-4) >= len(own) / 2 for own in (values, multiples))
-    return not is_linear and values.max() < LARGEST_LOG
-
-
 def _check(names: tuple[str, ...], sample: Counts) -> None:
     sample = sample[spaced_rows(len(sample), PROBED)]
     for name, layer in zip(names, sample, strict=False):
@@ -48,7 +36,7 @@ def _check(names: tuple[str, ...], sample: Counts) -> None:
                 f"layers[{name!r}] is empty. Velocities need both spliced and unspliced counts: count the reads "
                 "against a reference with introns, and check that barcodes matched when the layers were merged."
             )
-        if _is_logged(layer):
+        if is_logged(layer):
             raise NotCountsError(
                 f"layers[{name!r}] has been logged, scaled or smoothed, so it no longer compares with the other layer. "
                 "Put the raw counts there. Only X may be transformed."

@@ -19,7 +19,7 @@ from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._core.names import number_names
 from sctwa._genes.lead import FEWEST_GENES, Portraits
 from sctwa._regime.classifier import Classifier
-from sctwa._regime.labels import REGIMES, UNDETERMINED
+from sctwa._regime.labels import REGIMES
 
 MOST_GROUPS = 10_000
 LABELLED = ("velocity_T", "velocity_N")  # dynamo's velocities of total and of new RNA
@@ -49,14 +49,6 @@ class Named:
     @property
     def probabilities(self) -> np.ndarray:
         return np.array([finding.probabilities for finding in self.findings])
-
-    @property
-    def are_still(self) -> np.ndarray:
-        """Whether the counts show no dynamics, in at least half as many cells as have shown them in another group."""
-        sizes = np.bincount(self.verdicts.group, minlength=len(self.names))[self.order]
-        silent = self.probabilities.argmax(axis=1) == UNDETERMINED
-        tested = np.array([finding.evidence == COUNTS for finding in self.findings])
-        return silent & tested & (sizes >= np.min(sizes[~silent] / 2, initial=np.inf))
 
     @property
     def membership(self) -> pd.Categorical:

@@ -12,6 +12,7 @@ from sctwa._anndata.containers import obs_column
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 REGIME_COLOURS = {"cycle": "#D55E00", "point": "#0072B2", "transient": "#009E73", "undetermined": "#BBBBBB"}
+STAGE_COLOURS = {"G0": "#CCCCCC", "G1": "#0072B2", "S": "#009E73", "G2M": "#D55E00", "cycling": "#D55E00"}
 # The same, and then the darker of Tol's muted colours.
 DISTINCT_COLOURS = (
     "#0072B2",

@@ -37,6 +37,7 @@ class Finding:
     centre: np.ndarray | None = None
     route: Route | None = None
     leak: float = np.nan
+    outflow: np.ndarray | None = None  # of a loop, at each landmark of its island
 
     @property
     def regime(self) -> int:

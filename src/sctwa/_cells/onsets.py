@@ -1,11 +1,11 @@
-"""Where cycling begins or ends along a covariate of single cells."""
+"""Where cycling begins or ends along covariates, of samples or of single cells."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from sctwa._boundary.samples.changes import Change, find_changes
-from sctwa._regime.labels import CYCLE
+from sctwa._regime.labels import CYCLE, POINT, TRANSIENT, UNDETERMINED
 
 FEWEST_IN_BIN = 60  # cells; with fewer, a loop's chance gaps read as a horseshoe
 MINGLING = 5  # cells that share a landmark, and so a regime
@@ -13,15 +13,26 @@ MINGLING = 5  # cells that share a landmark, and so a regime
 
 def changes_of_cycling(values: np.ndarray, probabilities: np.ndarray, rng: np.random.Generator) -> list[Change]:
     """Only where cycling begins or ends. The other side is named by its commonest regime nearby."""
-    cycling = probabilities[:, CYCLE] > 0.5
-    changes = []
-    for change in find_changes(values, np.column_stack([cycling, ~cycling]).astype(float), rng):
-        beyond = (values[:, 0] - change.point[0]) * (1 if change.after else -1)
-        # A few cells, since the nearest alone may be a stray.
-        nearby = np.argsort(np.where(beyond > 0, beyond, np.inf))[: min(5, np.sum(beyond > 0))]
+    cycling, changes = probabilities[:, CYCLE], []
+    for change in find_changes(values, np.column_stack([cycling, 1 - cycling]), rng):
+        offsets = (values - change.point) / (np.ptp(values, axis=0) + 1e-300)
+        is_beyond = (offsets[:, change.axis] * (1 if change.after else -1) > 0) & (cycling <= 0.5)
+        # A few, since the nearest alone may be a stray.
+        nearby = np.argsort(np.where(is_beyond, np.sum(offsets**2, axis=1), np.inf))[: min(5, is_beyond.sum())]
         other = 1 + int(probabilities[nearby, 1:].sum(axis=0).argmax())
         changes.append(replace(change, before=CYCLE if change.after else other, after=other if change.after else CYCLE))
     return changes
+
+
+def changes_of_regime(values: np.ndarray, probabilities: np.ndarray, rng: np.random.Generator) -> list[Change]:
+    """Where cycling begins or ends, and where samples that do not cycle turn from settling to passing, or back."""
+    others = np.isin(probabilities.argmax(axis=1), (POINT, TRANSIENT))
+    flows = probabilities[others, :UNDETERMINED] * (np.arange(UNDETERMINED) != CYCLE)
+    changes = changes_of_cycling(values, probabilities, rng)
+    for change in find_changes(values[others], flows / flows.sum(axis=1, keepdims=True), rng):
+        spans = (change.low <= one.point[one.axis] <= change.high for one in changes if one.axis == change.axis)
+        changes += [] if any(spans) else [change]  # they do not meet if samples cycle in between
+    return sorted(changes, key=lambda change: change.point[0]) if values.shape[1] == 1 else changes
 
 
 def sharpened(change: Change, values: np.ndarray, cycling: np.ndarray) -> Change:

@@ -1,9 +1,10 @@
 """An island's recurrent sets as the nodes of a graph: their stability, their Conley index, and what leads where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sctwa._cells.evidence import Finding
 from sctwa._cells.island import Island
 from sctwa._cells.sinks import DRAWN
 from sctwa._core.cloud import lengths, radius_of, unit
@@ -52,8 +53,8 @@ def loop_index(island: Island, route: Route, members: np.ndarray) -> str:
     return _index(2, 0, 1)
 
 
-def leak(island: Island, route: Route, members: np.ndarray, tips: list[int], passing: np.ndarray) -> float:
-    """Of the flux that either leaves a loop or goes round it, the share that leaves towards any of these ends.
+def outflow(island: Island, route: Route, members: np.ndarray, tips: list[int], passing: np.ndarray) -> np.ndarray:
+    """For a cell of each landmark, its part in the flux that leaves a loop towards any of these ends, in each period.
 
     Only `passing` landmarks carry it: where cells rest, diffusion balances their drift.
     """
@@ -61,13 +62,22 @@ def leak(island: Island, route: Route, members: np.ndarray, tips: list[int], pas
     # Cells in a shell, times their speed away from the loop, over its thickness.
     steps = links.rise(island.positions) * (links.rise(distances) / links.lengths**2)[:, None]
     away = np.sum(unit(np.add.reduceat(steps, links.starts[:-1])) * island.field.velocities, axis=1)
-    leaving = 0.0
+    parts = np.zeros(len(members))
     for piece in np.unique(pieces[tips]):
         own = (pieces == piece) & ~members
         thickness = min(distances[own].max(initial=0), SHELL * radius_of(route.states @ island.axes))
-        shell = own & passing & (distances <= thickness)
-        leaving += max(0.0, island.landmarks.counts[shell] @ away[shell] / (thickness + 1e-300))
-    return float(leaving / (leaving + island.count(members) / route.period))
+        if island.landmarks.counts[shell := own & passing & (distances <= thickness)] @ away[shell] > 0:
+            parts[shell] = away[shell] * route.period / (thickness + 1e-300)
+    return parts
+
+
+def with_leak(
+    finding: Finding, island: Island, route: Route, members: np.ndarray, tips: list[int], passing: np.ndarray
+) -> Finding:
+    """The leak is, of the flux that either leaves a loop or goes round it, the share that leaves."""
+    leaving = island.landmarks.counts @ (parts := outflow(island, route, members, tips, passing))
+    leak = float(leaving / (leaving + island.count(members)))
+    return replace(finding, centre=route.centre, route=route, leak=leak, outflow=parts)
 
 
 def way_stations(

@@ -8,7 +8,7 @@ from sctwa._cells.claims import Trial, Withdrawn
 from sctwa._cells.evidence import DOUBT, NOISE, Finding
 from sctwa._cells.island import Island
 from sctwa._cells.loops import Loop
-from sctwa._cells.recurrent import LEAKY, RecurrentSet, leak, loop_index, point_index
+from sctwa._cells.recurrent import LEAKY, RecurrentSet, loop_index, point_index, with_leak
 from sctwa._cells.sinks import Sink
 from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._fit.route import Route
@@ -36,12 +36,10 @@ def _pooled(votes: np.ndarray, regime: int, most: float) -> np.ndarray:
 def loop_region(island: Island, loop: Loop, finding: Finding, tips: list[int], passing: np.ndarray) -> Region:
     members, cells = loop.members, island.cells(loop.members, None)
     route = Route.fit(island.sample[cells], island.axes, loop.angles(island, cells))
-    share = leak(island, route, members, tips, passing)
-    stability, index = ("saddle", "") if share > LEAKY else ("attractor", loop_index(island, route, members))
+    finding = with_leak(finding, island, route, members, tips, passing)
+    stability, index = ("saddle", "") if finding.leak > LEAKY else ("attractor", loop_index(island, route, members))
     recurrent = RecurrentSet(stability, "cycle", route.centre, finding.stability, index)
-    return Region(
-        members, finding.probabilities, replace(finding, centre=route.centre, route=route, leak=share), recurrent
-    )
+    return Region(members, finding.probabilities, finding, recurrent)
 
 
 def sink_region(trial: Trial, sink: Sink, votes: np.ndarray, tested: Finding, zeros: list[FixedPoint]) -> Region:

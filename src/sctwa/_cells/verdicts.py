@@ -11,7 +11,7 @@ from sctwa._cells.claims import Trial
 from sctwa._cells.evidence import NOISE, ROTATION_ODDS, Finding, Judges
 from sctwa._cells.island import Island
 from sctwa._cells.model import Model
-from sctwa._cells.recurrent import leak
+from sctwa._cells.recurrent import with_leak
 from sctwa._cells.sinks import find_sinks
 from sctwa._core.cloud import FEWEST_CELLS, Cloud, blocks, canonical_sample, split_by
 from sctwa._core.compiling import one_blas_thread
@@ -37,13 +37,19 @@ class Verdicts:
         """Of each cell."""
         return np.array([finding.regime for finding in self.findings], np.int8)[self.group]
 
-    def phases(self, cloud: Cloud) -> np.ndarray:
-        phases = np.full(len(cloud), np.nan)
+    def _on_routes(self, cloud: Cloud, measure: Callable[[Route, Cloud], np.ndarray]) -> np.ndarray:
+        values = np.full(len(cloud), np.nan)
         for finding, cells in zip(self.findings, split_by(self.group, np.arange(len(cloud))), strict=False):
             if finding.route is not None:
                 for block in blocks(cells, cloud.dimensions):
-                    phases[block] = finding.route.phases_of(cloud[block])
-        return phases
+                    values[block] = measure(finding.route, cloud[block])
+        return values
+
+    def phases(self, cloud: Cloud) -> np.ndarray:
+        return self._on_routes(cloud, Route.phases_of)
+
+    def phase_errors(self, cloud: Cloud) -> np.ndarray:
+        return self._on_routes(cloud, Route.phase_errors)
 
 
 def of_regions(model: Model) -> Verdicts:
@@ -79,12 +85,7 @@ def _located(finding: Finding, reading: Reading, island: Island) -> Finding:
         return replace(finding, centre=sinks[0].centre(island, sinks[0].tip, zeros)[0])
     own = island.sample[island.cells(looping)]
     route = Route.fit(own, island.axes, polar_angles(own @ reading.view.matrix))
-    return replace(
-        finding,
-        centre=route.centre,
-        route=route,
-        leak=leak(island, route, looping, [end.tip for end in ends], ~looping),
-    )
+    return with_leak(finding, island, route, looping, [end.tip for end in ends], ~looping)
 
 
 def _lineage_p_value(regions: Verdicts, rows: np.ndarray) -> float:

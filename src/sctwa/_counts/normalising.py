@@ -45,7 +45,7 @@ def _variable_genes(layer: csr_array, sizes: np.ndarray) -> np.ndarray:
     return seen[np.argsort(by_counting / (variances[seen] + 1e-30), kind="stable")[:MOST_GENES]]
 
 
-def _batch_factors(layer: csr_array, sizes: np.ndarray, batches: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+def batch_factors(layer: csr_array, sizes: np.ndarray, batches: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """A Poisson fit of size × batch's factor × cluster's rate, so that batches may differ in their mix of cells."""
     of_batch, of_cluster = (sums_by(codes, codes.max() + 1) for codes in (batches, clusters))
     in_batch, in_cluster = (of_batch @ layer).toarray(), (of_cluster @ layer).toarray()
@@ -78,5 +78,5 @@ class Normaliser:
         """Of `count` batches, compared within these clusters of the sample."""
         factors = np.ones((2, count, len(self.genes)), np.float32)
         for own, layer, sizes in zip(factors, *replace(self, factors=None)(sample, batches), strict=True):
-            own[: batches.max() + 1] = _batch_factors(layer, sizes, batches, clusters)
+            own[: batches.max() + 1] = batch_factors(layer, sizes, batches, clusters)
         return replace(self, factors=factors)

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
+LARGEST_LOG = 20  # log₂ of a million
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -44,3 +46,16 @@ def row_of_entries(matrix: csr_array) -> np.ndarray:
 
 def with_entries(matrix: csr_array, values: np.ndarray) -> csr_array:
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def is_whole(layer: csr_array) -> bool:
+    """Counts are mostly whole, or whole multiples of a cell's least if they were normalised."""
+    values, rows = layer.data[layer.data > 0].astype(float), row_of_entries(layer)[layer.data > 0]
+    least = np.full(layer.shape[0], np.inf)
+    np.minimum.at(least, rows, values)
+    multiples = (values / least[rows])[values > least[rows]]
+    return any(np.sum(np.abs(own - own.round()) < 1e-4) >= len(own) / 2 for own in (values, multiples))
+
+
+def is_logged(layer: csr_array) -> bool:
+    return not is_whole(layer) and layer.data.max() < LARGEST_LOG

@@ -100,6 +100,13 @@ class Route:
         """Radians that grow evenly in time."""
         return np.interp(self.angles_of(cloud), np.append(EVEN, TURN), self.times) % TURN
 
+    def phase_errors(self, cloud: Cloud) -> np.ndarray:
+        """If cells were displaced as far along the route as they are across it."""
+        steps, route = steps_at(self.angles_of(cloud)), self.states @ self.gauge
+        scatter = radius_of(cloud.positions @ self.gauge - route[steps]) / (route.shape[1] - 1) ** 0.5
+        paces = np.diff(self.times) / (lengths(slopes_of(route)) + 1e-300)
+        return np.minimum(scatter * paces[steps], TURN / 12**0.5)  # no worse than a guess
+
     def at_even_phases(self, count: int) -> np.ndarray:
         phases = np.arange(count) * TURN / count
         return np.column_stack([np.interp(phases, self.times[:-1], column, period=TURN) for column in self.states.T])

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from os import PathLike
 
 import numpy as np
-import torch
 
 from sctwa._regime.labels import REGIMES, UNDETERMINED
-from sctwa._regime.network import N_SYMMETRIES, CellNetwork, turn_grid, turn_pictures
 from sctwa._regime.raster import interpolate
-from sctwa._regime.storage import load_network, weights_file
 from sctwa._regime.view import View
 
 BATCH = {"cpu": 64, "other": 2048}
@@ -38,11 +35,20 @@ class Reading:
 
 
 class Classifier:
+    """torch is imported only here, since it takes seconds and expression alone needs no network."""
+
     def __init__(self, weights: str | PathLike[str] | None = None, device: str = "auto") -> None:
+        from sctwa._regime.network import CellNetwork
+        from sctwa._regime.storage import load_network, weights_file
+
         self.network, self.file = load_network(weights, device, CellNetwork), weights_file(weights, CellNetwork)
 
     def read(self, views: Sequence[View], *, thorough: bool = True) -> list[Reading]:
         """A thorough reading averages over the square's eight symmetries; a quick one looks once."""
+        import torch
+
+        from sctwa._regime.network import N_SYMMETRIES, turn_grid, turn_pictures
+
         symmetries = range(N_SYMMETRIES if thorough else 1)
         weight = next(self.network.parameters())
         size = BATCH.get(weight.device.type, BATCH["other"]) // len(symmetries)

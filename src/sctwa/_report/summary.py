@@ -16,7 +16,7 @@ TABLES = {
     "regime": ["groups"],
     "morse": ["nodes", "edges"],
     "landscape": ["attractors"],
-    "boundary": ["transitions", "comparisons"],
+    "boundary": ["transitions", "half_maximal", "comparisons"],
 }
 QUESTIONS = {
     "regime": "Which cells cycle, and which settle?",

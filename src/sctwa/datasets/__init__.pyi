@@ -4,3 +4,4 @@ from .real import compute_velocities as compute_velocities
 from .real import pancreas as pancreas
 from .tissues import developing_tissue as developing_tissue
 from .tissues import resting_tissue as resting_tissue
+from .tissues import treated_tissue as treated_tissue

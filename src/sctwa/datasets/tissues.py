@@ -1,42 +1,26 @@
 """Simulated tissues as raw counts, with their truth."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import product
 from string import ascii_uppercase
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from numpy.random import Generator
-from scipy.special import expit
 
-from sctwa.datasets.kinetics import STEP, Kinetics, sequence
+from sctwa.datasets.kinetics import sequence
+from sctwa.datasets.lineages import LINEAGE_GENES, TRUNK, Lineage, switches, waves
 
-TRUNK, BRANCH, SETTLED = 24, 24, 16  # hours. Genes stop switching at the end of a branch, and then its cells settle
-CYCLE_GENES, LINEAGE_GENES = 0.12, 0.55  # shares of all genes
-RESTING_SHARE = 0.5  # of a fate's cells
-
-
-def _switches(times: np.ndarray, span: float, chosen: np.ndarray, rng: Generator) -> np.ndarray:
-    """The change in log transcription (times, genes), as `chosen` genes go on or off within a span; some go back."""
-    when, width = span * rng.uniform(0.05, 0.8, len(chosen)), rng.uniform(1, 2.5, len(chosen))
-    back = np.where(rng.random(len(chosen)) < 0.35, np.minimum(when + rng.uniform(5, 12, len(chosen)), span), np.inf)
-    change = expit((times[:, None] - when) / width) - expit((times[:, None] - back) / width)
-    return chosen * rng.choice([1, 1, -1], len(chosen)) * rng.uniform(0.7, 2.5, len(chosen)) * (change - change[0])
-
-
-def _waves(phases: np.ndarray, chosen: np.ndarray, rng: Generator) -> np.ndarray:
-    return (
-        chosen * rng.uniform(0.4, 1.4, len(chosen)) * np.cos(phases[:, None] - rng.uniform(0, 2 * np.pi, len(chosen)))
-    )
+USUAL_NOISE = {"depth": 3000, "dispersion": 0.1, "background": 0.2, "retention": 0.2}
 
 
 def _as_anndata(
-    course: np.ndarray, states: np.ndarray, obs: pd.DataFrame, n_batches: int, rng: Generator, **noise: float
+    course: np.ndarray, states: np.ndarray, obs: pd.DataFrame, batches: np.ndarray, rng: Generator, **noise: float
 ) -> AnnData:
-    batches = rng.integers(n_batches, size=len(states))
     layers = sequence(course, states, obs["cell_type"].cat.codes.to_numpy(), batches, rng, **noise)
-    obs["batch"] = pd.Categorical.from_codes(batches, [f"batch {k + 1}" for k in range(n_batches)])
+    obs["batch"] = pd.Categorical.from_codes(batches, [f"batch {k + 1}" for k in range(batches.max() + 1)])
     var = pd.DataFrame(index=[f"gene_{k}" for k in range(course.shape[2])])
     return AnnData(layers["spliced"].copy(), obs.rename(index="cell_{}".format), var, layers=layers)
 
@@ -97,38 +81,66 @@ def developing_tissue(
     if shares.min() < 0 or not 0 < len(fates) <= len(ascii_uppercase):
         raise ValueError(f"pool={pool} and fates={fates} must be shares that add up to 1 or less, of 1 to 26 fates.")
     rng = np.random.default_rng(rng)
-    names, kinetics = ["Progenitor", "Trunk"], Kinetics.draw(n_genes, half_life, rng)
-    names += [f"Fate {letter}" for letter in ascii_uppercase[: len(fates)]]
-    lineage = LINEAGE_GENES * np.array([2, *np.ones(len(fates))]) / (2 + len(fates))
-    program = rng.choice(len(names) + 1, n_genes, p=[CYCLE_GENES, *lineage, 1 - CYCLE_GENES - LINEAGE_GENES])
-
-    lap = _waves(np.arange(0, period, STEP) * (2 * np.pi / period), program == 0, rng)
-    loop = kinetics.follow(np.exp(np.tile(lap, (3, 1))), np.ones((2, n_genes)))[-len(lap) :]
-    # Cells leave at phase zero, and their cycle genes then fall to the lowest level.
-    times = np.arange(0, TRUNK, STEP)
-    rates = lap[0] + np.expm1(-times[:, None] / 4) * (lap[0] - lap.min(axis=0))
-    rates += _switches(times, TRUNK, program == 1, rng)
-    courses, begins = [loop, kinetics.follow(np.exp(rates), loop[-1])], [np.nan, 0.0]
-    for kind in range(2, len(names)):
-        fork = len(rates) - 1 if kind < 4 else int(rng.uniform(0.6, 1) * len(rates))
-        own = rates[fork] + _switches(np.arange(0, BRANCH + SETTLED, STEP), BRANCH, program == kind, rng)
-        courses.append(kinetics.follow(np.exp(own), courses[1][fork]))
-        begins.append(fork * STEP)
-
-    kinds, sizes = rng.choice(len(names), n_cells, p=shares), np.array(list(map(len, courses)))
-    along, resting = rng.random(n_cells), (kinds > 1) & (rng.random(n_cells) < RESTING_SHARE)
-    hours = np.where(resting, BRANCH + SETTLED * along, np.where(kinds > 1, BRANCH, sizes[kinds] * STEP) * along)
-    obs = {
-        "cell_type": pd.Categorical.from_codes(kinds, names),
-        "true_regime": pd.Categorical(np.select([kinds == 0, resting], ["cycle", "point"], "transient")),
-        "true_phase": np.where(kinds == 0, 2 * np.pi * along, np.nan),
-        "true_time": np.take(begins, kinds) + hours,
-    }
-    states = (np.cumsum(sizes) - sizes)[kinds] + (hours / STEP).astype(int)
+    lineage = Lineage.draw(n_genes, len(fates), period, half_life, rng)
+    states, obs = lineage.cells(n_cells, shares, rng)
     noise = {"depth": depth, "dispersion": dispersion, "background": background, "retention": retention}
-    adata = _as_anndata(np.concatenate(courses), states, pd.DataFrame(obs), n_batches, rng, **noise)
-    adata.var["program"] = pd.Categorical.from_codes(program, [*names, "none"])
-    adata.var["half_life"] = np.log(2) / kinetics.decay
+    adata = _as_anndata(
+        np.concatenate(lineage.courses), states, obs, rng.integers(n_batches, size=n_cells), rng, **noise
+    )
+    adata.var = lineage.genes.set_axis(adata.var_names)
+    return adata
+
+
+def treated_tissue(
+    conditions: Mapping[Any, tuple[float, float]] | None = None,
+    n_samples: int = 3,
+    n_cells: int = 500,
+    n_genes: int = 1000,
+    *,
+    variation: float = 0.05,
+    rng: int | Generator | None = 0,
+) -> AnnData:
+    """Raw counts of samples of one developing tissue, under treatments that change its cycle.
+
+    Each sample is a batch. Genes of the cycle have the names of human markers that peak when they do, and the median
+    gene has a half-life of 2 hours.
+
+    Parameters
+    ----------
+    conditions
+        For each name or dose, the share of cells that cycle and the period in hours. By default,
+        `{"control": (0.3, 20), "treated": (0.15, 30)}`.
+    n_samples, n_cells, n_genes
+        Samples in each condition, cells in each sample, and genes.
+    variation
+        The relative standard deviation of the share and of the period between samples.
+    rng
+        The seed.
+
+    Returns
+    -------
+    The keys of `developing_tissue`, with `obs["condition"]` and `obs["sample"]`.
+    """
+    conditions, rng = conditions or {"control": (0.3, 20), "treated": (0.15, 30)}, np.random.default_rng(rng)
+    if not all(0 <= pool < 1 and period > 0 for pool, period in conditions.values()):
+        raise ValueError(f"Each of the conditions needs a share below 1 and a period in hours, unlike {conditions}.")
+    seed, courses, states, tables = rng.integers(2**32), list[np.ndarray](), [], []
+    for (name, (pool, period)), k in product(conditions.items(), range(n_samples)):
+        pool, period = np.minimum((pool, period) * rng.lognormal(0, variation, 2), (1, np.inf))
+        lineage = Lineage.draw(n_genes, 2, period, 2, np.random.default_rng(seed))
+        own, obs = lineage.cells(n_cells, np.append(pool, (1 - pool) * np.array([0.3, 0.4, 0.3])), rng)
+        used, own = np.unique(own, return_inverse=True)
+        states.append(own + sum(map(len, courses)))
+        courses.append(np.concatenate(lineage.courses)[used])
+        tables.append(obs.assign(condition=name, sample=f"{name} {k + 1}"))
+    obs = pd.concat(tables, ignore_index=True)
+    for column in obs.columns[
+        obs.columns.isin(["condition", "sample"]) & (obs.dtypes.map(lambda one: one.kind) == "O")
+    ]:
+        obs[column] = pd.Categorical(obs[column], obs[column].unique())
+    batches = obs["sample"].cat.codes.to_numpy()
+    adata = _as_anndata(np.concatenate(courses), np.concatenate(states), obs, batches, rng, **USUAL_NOISE)
+    adata.var = lineage.genes.set_axis(lineage.marker_names(adata.var_names))
     return adata
 
 
@@ -163,9 +175,9 @@ def resting_tissue(
     places, varying = np.arange(400) / 400, rng.random(n_genes) < LINEAGE_GENES
     types = (places * n_types).astype(int)
     if shape == "gradient":
-        rates = _switches(places * 2 * TRUNK, 2 * TRUNK, varying, rng)
+        rates = switches(places * 2 * TRUNK, 2 * TRUNK, varying, rng)
     elif shape == "ring":
-        rates = _waves(2 * np.pi * places, varying, rng)
+        rates = waves(2 * np.pi * places, varying, rng)
     elif shape == "types":
         rates = (varying * rng.normal(0, 0.8, (n_types, n_genes)))[types]
     else:
@@ -176,4 +188,5 @@ def resting_tissue(
         "true_position": places[states],
     }
     noise = {"depth": depth, "dispersion": dispersion, "background": background, "retention": retention}
-    return _as_anndata(np.exp(np.stack([rates, rates], axis=1)), states, pd.DataFrame(obs), n_batches, rng, **noise)
+    course, batches = np.exp(np.stack([rates, rates], axis=1)), rng.integers(n_batches, size=n_cells)
+    return _as_anndata(course, states, pd.DataFrame(obs), batches, rng, **noise)

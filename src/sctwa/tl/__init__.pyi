@@ -1,5 +1,7 @@
 from .agreement import compare_bases as compare_bases
 from .boundary import bifurcation_boundary as bifurcation_boundary
+from .conditions import compare_conditions as compare_conditions
+from .cycle import cycle_phase as cycle_phase
 from .genes import cycle_genes as cycle_genes
 from .genes import fate_genes as fate_genes
 from .genes import fate_probabilities as fate_probabilities

@@ -12,12 +12,16 @@ from sctwa._anndata.bins import follow_cells, in_bins
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.covariates import Covariates
-from sctwa._anndata.models import Fitter
+from sctwa._anndata.cycles import CycleInput, as_batches
+from sctwa._anndata.models import Fitter, Named
 from sctwa._anndata.palettes import colours
 from sctwa._anndata.results import check_key, write_result
-from sctwa._boundary.samples.changes import Change, find_changes, next_values
-from sctwa._boundary.samples.conditions import compare_conditions
-from sctwa._cells.onsets import changes_of_cycling, sharpened
+from sctwa._boundary.samples.changes import Change, next_values
+from sctwa._boundary.samples.conditions import condition_tables
+from sctwa._boundary.samples.half_maximal import half_maximal
+from sctwa._cells.measures import Measures
+from sctwa._cells.onsets import changes_of_cycling, changes_of_regime, sharpened
+from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._regime.labels import CYCLE, REGIMES, UNDETERMINED
 
 TOOL = "tl.bifurcation_boundary"
@@ -56,6 +60,48 @@ def _tables(covariates: Covariates, found: dict[str, tuple[np.ndarray, list[Chan
     }
 
 
+def _judge_samples(
+    source: CycleInput, alone: Named, samples: pd.Categorical
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each sample's probabilities, its cycling fraction, and whether it is any evidence.
+
+    A sample cycles if some of its cells go round the loop that all share, or if it has a loop of its own.
+    """
+    found = Measures(source.timing(source.phases(), samples.codes[source.rows].astype(int), len(samples.categories)))
+    probabilities, own = alone.probabilities, alone.probabilities.argmax(axis=1)
+    probabilities[found.go_round & (own != CYCLE)] = np.eye(len(REGIMES))[CYCLE]
+    # A few stray cells are no cycle, but they are the best estimate of a fraction too small to be seen.
+    is_shared = found.go_round | ((own != CYCLE) & (found.n_cycling < FEWEST_CELLS))
+    fractions = np.where(is_shared, found.cycling_fractions, own == CYCLE)
+    return probabilities, fractions, (own != UNDETERMINED) | found.go_round | found.have_stopped
+
+
+def _dose_responses(
+    covariates: Covariates, fractions: np.ndarray, parts: dict[str, np.ndarray], rng: np.random.Generator
+) -> dict[str, pd.DataFrame]:
+    fits = {
+        name: fit
+        for name, own in parts.items()
+        if (fit := half_maximal(covariates.values[own, 0], fractions[own], rng))
+    }
+    tables = {
+        "half_maximal": (
+            [(name, fit.position, fit.low, fit.high, fit.start, fit.end, fit.p_value) for name, fit in fits.items()],
+            ["position", "low", "high", "fraction_before", "fraction_after", "p_value"],
+        ),
+        "curves": (
+            [(name, *point) for name, fit in fits.items() for point in fit.curve],
+            ["position", "cycling_fraction", "low", "high"],
+        ),
+    }
+    return {
+        name: pd.DataFrame(rows, columns=["condition", *columns])
+        .astype(dict.fromkeys(columns, float))
+        .drop(columns=[] if covariates.conditions is not None else "condition")
+        for name, (rows, columns) in tables.items()
+    }
+
+
 def bifurcation_boundary(
     adata: Data,
     along: str | Sequence[str],
@@ -74,7 +120,8 @@ def bifurcation_boundary(
 ) -> "Data | None":
     """Find where along a dose, a day or a pseudotime the regime of cells changes.
 
-    Each sample is judged as by `dynamic_regime`. A change is reported if it is at least ten times as likely as none,
+    A sample cycles if some of its cells go round the cycle that all samples share, however few those are, or if
+    `dynamic_regime` finds that it cycles alone. A change is reported if it is at least ten times as likely as none,
     with a 95% interval for which the samples, and not the cells, are the replicates.
 
     Parameters
@@ -106,17 +153,22 @@ def bifurcation_boundary(
     - `uns["bifurcation"]["transitions"]`: `along`, `position`, `low`, `high`, `before`, `after`, `bayes_factor`; with
       several numeric covariates, the value of each; with conditions, `condition`.
     - `uns["bifurcation"]["suggestions"]`: values to measure next, each with its `reason`.
-    - `uns["bifurcation"]["samples"]`, `["covariates"]`: each sample's verdict, and its numeric covariates.
+    - `uns["bifurcation"]["samples"]`, `["covariates"]`: each sample's verdict and `cycling_fraction`, and its
+      numeric covariates.
+    - `uns["bifurcation"]["half_maximal"]`, `["curves"]`: for samples along one number, where the cycling fraction has
+      gone half of its way, and the fitted curve with its band.
     - `uns["bifurcation"]["units"]`: the unit of each numeric covariate, if its labels gave one.
-    - `uns["bifurcation"]["conditions"]`, `["comparisons"]`: if there are conditions.
+    - `uns["bifurcation"]["conditions"]`, `["comparisons"]`: if there are conditions. Their cycling fractions are
+      tested as by `compare_conditions`.
     - `uns["bifurcation_regime_colors"]`.
     """
     container, column = Container.of(adata, mod, vkey=vkey), f"{key_added}_regime"
     check_key(container, key_added, TOOL, copy=copy)
     covariates = Covariates.of(container, along, as_conditions, container.mask(mask_obs))
     samples = None if groupby is None else container.groups(groupby)
+    batch_key = None if samples is None else as_batches(samples, str(groupby), container.mask(mask_obs))
     fitter, generator = Fitter(weights, device, 0), np.random.default_rng(rng)
-    cells = read_cells(container, basis, vkey, mask_obs)
+    cells = read_cells(container, basis, vkey, mask_obs, batch_key)
     kept = cells.chosen & cells.finite & covariates.known & (True if samples is None else samples.codes >= 0)
     if not kept.any():
         raise ValueError(f"No usable cell has a value of {along!r} and of any groupby. Check those, and mask_obs.")
@@ -124,14 +176,17 @@ def bifurcation_boundary(
     if samples is None:
         samples, covariates = in_bins(covariates, kept)
         probabilities, regimes = follow_cells(cells, samples, fitter)
-        still = np.zeros(len(probabilities), bool)
+        fractions = pd.Series(regimes == CYCLE).groupby(samples, observed=False).mean().to_numpy()
+        decided = probabilities.argmax(axis=1) != UNDETERMINED
     else:
         samples = pd.Categorical.from_codes(
             np.where(kept, samples.codes, -1), samples.categories
         ).remove_unused_categories()
         covariates = covariates.of_samples(samples, str(groupby))
-        named = fitter.groups(cells, samples, are_samples=True)
-        probabilities, still = named.probabilities, named.are_still
+        source = CycleInput.of_cells(container, cells, fitter.model(cells), batch_key)
+        probabilities, fractions, decided = _judge_samples(
+            source, fitter.groups(cells, samples, are_samples=True), samples
+        )
         regimes = np.append(probabilities.argmax(axis=1), -1)[samples.codes]
 
     verdicts = pd.Categorical.from_codes(probabilities.argmax(axis=1), REGIMES)
@@ -139,17 +194,23 @@ def bifurcation_boundary(
         probabilities, pd.Index(samples.categories, name="sample"), [f"p_{regime}" for regime in REGIMES]
     )
     table.insert(0, "regime", np.asarray(verdicts, object))
-    table["n_cells"] = samples.value_counts().to_numpy()
-    decided, conditions = (verdicts.codes != UNDETERMINED) | still, covariates.conditions
+    table = table.assign(
+        n_cells=samples.value_counts().to_numpy(), cycling_fraction=np.where(decided, fractions, np.nan)
+    )
+    conditions = covariates.conditions
     parts = (
         {"": decided}
         if conditions is None
         else {name: decided & (conditions == name) for name in conditions.categories}
     )
-    search = find_changes if groupby else changes_of_cycling
-    kinds = REGIMES if still.any() else REGIMES[:UNDETERMINED]
-    evidence = np.column_stack([probabilities[:, :UNDETERMINED] * ~still[:, None], still])[:, : len(kinds)]
-    evidence /= evidence.sum(axis=1, keepdims=True) + 1e-300
+    search, evidence = changes_of_regime, probabilities.copy()
+    if groupby is None:
+        search, evidence[:, CYCLE] = (
+            changes_of_cycling,
+            probabilities[:, CYCLE] > (1 - probabilities[:, UNDETERMINED]) / 2,
+        )
+    else:
+        evidence[:, CYCLE] /= np.where(verdicts.codes == UNDETERMINED, np.inf, 1 - probabilities[:, UNDETERMINED])
     found = {
         name: (covariates.values[own], search(covariates.values[own], evidence[own], generator))
         for name, own in parts.items()
@@ -171,7 +232,10 @@ def bifurcation_boundary(
     }
     if conditions is not None:
         table["condition"] = np.asarray(conditions, object)
-        entry |= compare_conditions(conditions[decided], verdicts[decided].set_categories(kinds))
+        kinds = REGIMES if UNDETERMINED in verdicts.codes[decided] else REGIMES[:UNDETERMINED]
+        entry |= condition_tables(conditions[decided], verdicts[decided].set_categories(kinds), table[decided])
+    if groupby is not None and len(covariates.names) == 1:
+        entry |= _dose_responses(covariates, fractions, parts, generator)
     container = cells.receiver(container, copy=copy)
     columns = {column: pd.Categorical.from_codes(regimes, REGIMES), f"{key_added}_sample": samples}
     palettes = {column: colours(container.adata, column)}

@@ -19,7 +19,7 @@ from sctwa._morse.result import tables
 TOOL = "tl.morse_graph"
 
 
-def _names(stabilities: list[str], sets: np.ndarray, clusters: pd.Categorical | None) -> list[str]:
+def set_names(stabilities: list[str], sets: np.ndarray, clusters: pd.Categorical | None) -> list[str]:
     """The commonest cluster of each set. Among namesakes, others than attractors say what they are."""
     if clusters is None:
         return number_names(stabilities)
@@ -110,7 +110,7 @@ def morse_graph(
     fitter, cells = Fitter(weights, device, rng), read_cells(container, basis, vkey, mask_obs)
     graph = Graph.of(model := fitter.flowing_model(cells))
     sets, count = cells.per_cell(graph.membership, -1), graph.fates.shape[1]
-    names = _names([one.stability for one in graph.sets], sets, clusters)
+    names = set_names([one.stability for one in graph.sets], sets, clusters)
     attractors, (field, readings) = names[len(names) - count :], field_at_cells(model, cells.used.positions)
     basins = [*attractors, "undecided"][: max(graph.basins.max() + 1, count)]
     columns = {

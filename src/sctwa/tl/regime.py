@@ -8,6 +8,7 @@ import pandas as pd
 
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
+from sctwa._anndata.cycles import CycleInput
 from sctwa._anndata.models import Fitter, Named
 from sctwa._anndata.palettes import colours
 from sctwa._anndata.results import check_key, write_result
@@ -133,7 +134,8 @@ def dynamic_regime(
 
     - `obs["regime"]`, `obs["regime_p_cycle"]`: each cell's regime, and its probability of cycling.
     - `obs["regime_group"]`: its group or region.
-    - `obs["regime_phase"]`: for cells that cycle, radians that grow evenly in time along the flow.
+    - `obs["regime_phase"]`: for cells that cycle, radians that grow evenly in time along the flow. Without `groupby`,
+      they are those of `cycle_phase`.
     - `uns["regime"]["groups"]`: a row for each group or region, with `regime`, `p_cycle`, `p_point`,
       `p_transient`, `p_undetermined`, `n_cells`, `stability`, `evidence`, `p_value`, `p_value_flow`, `direction`,
       `leak` and `reason`.
@@ -153,15 +155,17 @@ def dynamic_regime(
     if labels is None:
         named = Named.of_regions(cells, model := fitter.model(cells))
         entry = {"withdrawn": _withdrawn(model, named), "model": model.stored()}
+        phases = CycleInput.of_cells(container, cells, model).phases(loops_only=True).on_loops
     else:
         named = fitter.groups(cells, labels, in_full=True)
+        phases = named.verdicts.phases(named.cells.used)
 
     verdicts, per_cell = named.verdicts, named.cells.per_cell
     columns = {
         key_added: pd.Categorical.from_codes(per_cell(verdicts.regimes, -1), REGIMES),
         f"{key_added}_p_cycle": per_cell(verdicts.p_cycle),
         f"{key_added}_group": named.membership,
-        f"{key_added}_phase": per_cell(verdicts.phases(named.cells.used)),
+        f"{key_added}_phase": per_cell(phases),
     }
     states, arrows = f"{key_added}_states", f"{key_added}_velocity"
     entry |= {

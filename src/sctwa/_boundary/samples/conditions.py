@@ -1,14 +1,20 @@
-"""Comparing the regimes of samples between conditions."""
+"""The regimes of samples in each condition, and the comparison of each pair of conditions."""
 
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest, false_discovery_control, fisher_exact
+from scipy.stats import binomtest
+
+from sctwa._boundary.samples.contrasts import Contrast, with_fdr
+
+COLUMNS = ["first", "second", "regime_first", "regime_second", "estimate", "low", "high", "p_value"]
 
 
-def compare_conditions(conditions: pd.Categorical, regimes: pd.Categorical) -> dict[str, pd.DataFrame]:
-    """Each condition's commonest regime, and Fisher's exact test of each pair, with samples as the units."""
+def condition_tables(
+    conditions: pd.Categorical, regimes: pd.Categorical, samples: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
+    """`samples` has the `cycling_fraction` and the `n_cells` of each."""
     counts = np.zeros((len(conditions.categories), len(regimes.categories)), int)
     np.add.at(counts, (conditions.codes, regimes.codes), 1)
     names, sizes = np.array(conditions.categories, object), counts.sum(axis=1)
@@ -17,25 +23,20 @@ def compare_conditions(conditions: pd.Categorical, regimes: pd.Categorical) -> d
     bounds = [
         binomtest(k, n).proportion_ci(method="wilson") if n else (0, 1) for k, n in zip(cycling, sizes, strict=True)
     ]
+    fractions, cells = samples["cycling_fraction"].to_numpy(), samples["n_cells"].to_numpy()
     summary = {
         "regime": commonest,
         "n_samples": sizes,
         **{f"n_{regime}": column for regime, column in zip(regimes.categories, counts.T, strict=True)},
+        **dict(zip(("cycle_low", "cycle_high"), np.array(bounds, float).T, strict=True)),
+        "cycling_fraction": pd.Series(fractions).groupby(conditions, observed=False).mean().to_numpy(),
     }
-    summary |= dict(zip(("cycle_low", "cycle_high"), np.array(bounds, float).T, strict=True))
-    first, second = np.array(list(combinations(range(len(names)), 2)), int).reshape(-1, 2).T
-    p_values = []
-    for a, b in zip(first, second, strict=True):
-        # With a third regime in play, each is tested against the rest, and the tests are paid for.
-        present = np.flatnonzero(counts[a] + counts[b])
-        tests = [fisher_exact([[counts[k, r], sizes[k] - counts[k, r]] for k in (a, b)]).pvalue for r in present]
-        p_values.append(min(1.0, min(tests, default=1.0) * (len(present) if len(present) > 2 else 1)))
-    pairs = {
-        "first": names[first],
-        "second": names[second],
-        "regime_first": commonest[first],
-        "regime_second": commonest[second],
-        "p_value": np.array(p_values, float),
-        "fdr": false_discovery_control(p_values) if p_values else np.empty(0),
-    }
-    return {"conditions": pd.DataFrame(summary, pd.Index(names, name="condition")), "comparisons": pd.DataFrame(pairs)}
+    rows = []
+    for a, b in combinations(range(len(names)), 2):
+        contrast = Contrast(conditions.codes == a, conditions.codes == b, np.arange(len(conditions)))
+        effect = contrast.of_shares(fractions, cells)
+        # Where no sample of either cycles, they may still differ in whether their cells settle.
+        tested = effect if cycling[[a, b]].any() else contrast.of_shares(np.asarray(regimes == "point", float), cells)
+        rows.append((*names[[a, b]], *commonest[[a, b]], effect.estimate, effect.low, effect.high, tested.p_value))
+    pairs = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:], float))
+    return {"conditions": pd.DataFrame(summary, pd.Index(names, name="condition")), "comparisons": with_fdr(pairs)}

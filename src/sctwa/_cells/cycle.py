@@ -1,0 +1,120 @@
+"""The one phase of a population: from its genes where they show a cycle, and otherwise from the routes of its loops."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sctwa._cells.model import Model
+from sctwa._cells.verdicts import of_regions
+from sctwa._core.cloud import GOLDEN, Cloud, canonical_sample, split_by
+from sctwa._core.compiling import one_blas_thread
+from sctwa._cycle.fit import SEARCHED, Cycle, Loop
+from sctwa._cycle.markers import STAGES
+from sctwa._cycle.ring import agreement, evened, go_together
+from sctwa._fit.harmonics import TURN
+
+G0, UNNAMED = "G0", "cycling"
+MOST_ORDERED = 20 * SEARCHED  # cells, among which those of a small loop are sought
+
+
+@dataclass(frozen=True)
+class Genes:
+    """`read` gives the saved expression of rows of the cells that are analysed."""
+
+    read: Callable[[np.ndarray], csr_array]
+    peaks: np.ndarray  # by `marker_peaks`
+    batches: np.ndarray  # of each cell
+    have_velocities: bool  # of their own, and no counts; a route is then fitted to more than expression, and is finer
+
+
+def retimed(route_phases: np.ndarray, phases: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """From the phases of a route to those that its cells were given, by matching their ranks."""
+    if np.allclose(route_phases, phases):
+        return lambda values: values
+    ranks, own = evened(route_phases) + np.angle(agreement(route_phases, phases)), evened(phases)
+    matched = np.interp(ranks, own, np.exp(1j * phases), period=TURN)
+    return lambda values: np.angle(np.interp(values, route_phases, matched, period=TURN)) % TURN
+
+
+@dataclass(frozen=True)
+class Phases:
+    """Arrays have a row for each cell that is analysed."""
+
+    on_loops: np.ndarray  # the phase of each cell whose regime is `cycle`, or NaN
+    phases: np.ndarray  # NaN in G0
+    errors: np.ndarray
+    order: np.ndarray  # of some cells, of which every leading part is a fair sample
+    cycle: Cycle | None = None
+    route_period: float = 0.0  # of the largest loop, if the phases are its route's
+
+    @classmethod
+    def of_expression(cls, genes: Genes) -> "Phases":
+        unknown = np.full(len(genes.batches), np.nan)
+        return cls(unknown, unknown, unknown, np.argsort(np.arange(len(unknown)) * GOLDEN % 1))._refined(
+            genes, None, []
+        )
+
+    @classmethod
+    def of_model(cls, genes: Genes | None, cloud: Cloud, model: Model, *, loops_only: bool) -> "Phases":
+        """With `loops_only`, only `on_loops` is of use."""
+        verdicts, cells = of_regions(model), np.arange(len(cloud))
+        routes, parts = verdicts.phases(cloud), split_by(verdicts.group, cells)
+        found = [(own, one.route.period) for own, one in zip(parts, verdicts.findings, strict=False) if one.route]
+        found.sort(key=lambda loop: -len(loop[0]))
+        if loops_only and not (found and genes):
+            return cls(routes, routes, routes, cells)
+        order, errors = (
+            canonical_sample(cloud, MOST_ORDERED, cells),
+            routes if loops_only else verdicts.phase_errors(cloud),
+        )
+        phases, loop = (
+            cls(routes, routes, errors, order if len(order) else cells, None, found[0][1] if found else 0),
+            None,
+        )
+        if found:
+            stopped = model.per_cell([island.field.is_resting for island in model.islands], False)
+            loop = Loop(
+                np.where(verdicts.group == verdicts.group[found[0][0][0]], routes, np.nan), np.isnan(routes), stopped
+            )
+        return phases._refined(genes, loop, [own for own, _ in found], loops_only=loops_only) if genes else phases
+
+    def _refined(
+        self, genes: Genes, loop: Loop | None, loops: list[np.ndarray], *, loops_only: bool = False
+    ) -> "Phases":
+        """A loop of other genes, or one that runs against the markers, keeps the phases of its route."""
+        with one_blas_thread():
+            if (cycle := Cycle.fit(genes.read, self.order, genes.peaks, genes.batches, loop)) is None:
+                return self
+        (placed, errors), cycling = np.full((2, len(self.phases)), np.nan), np.zeros(len(self.phases), bool)
+        rows = np.flatnonzero(np.isfinite(self.on_loops) | (not loops_only))
+        placed[rows], errors[rows], cycling[rows] = cycle.place(rows)
+        on_loops = self.on_loops.copy()
+        for cells in loops:
+            if go_together(on_loops[own := cells[cycling[cells]]], placed[own]):
+                if genes.have_velocities:
+                    placed[cells] = (on_loops[cells] + np.angle(np.exp(1j * (placed - on_loops)[own]).sum())) % TURN
+                on_loops[cells] = placed[cells]
+            elif cycle.starts is None:
+                placed[cells], errors[cells], cycling[cells] = on_loops[cells], self.errors[cells], True
+        phases, errors = np.where(cycling, [placed, errors], np.nan)
+        return Phases(on_loops, phases, errors, self.order, cycle)
+
+    @property
+    def cycling(self) -> np.ndarray:
+        return np.isfinite(self.phases)
+
+    @property
+    def starts(self) -> np.ndarray | None:
+        """Of the stages, if markers name them."""
+        return None if self.cycle is None else self.cycle.starts
+
+    @property
+    def names(self) -> list[str]:
+        """Of the `stages`."""
+        return [G0, UNNAMED] if self.starts is None and self.cycling.any() else [G0, *STAGES]
+
+    def stage_at(self, phases: np.ndarray) -> np.ndarray:
+        starts = np.zeros(1) if self.starts is None else self.starts
+        return np.where(np.isfinite(phases), np.searchsorted(starts, phases, "right"), 0)
