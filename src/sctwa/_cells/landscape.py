@@ -1,5 +1,6 @@
 """The landscape of the model's attractors, and of several groups of cells on a plane that all share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sctwa._cells.cycle import retimed
 from sctwa._cells.model import Model
-from sctwa._cells.verdicts import of_regions
-from sctwa._core.cloud import FEWEST_CELLS, Cloud, radius_of
+from sctwa._core.cloud import FEWEST_CELLS, Cloud, blocks, canonical_sample, radius_of
 from sctwa._core.compiling import one_blas_thread
+from sctwa._cycle.ring import go_together
+from sctwa._fit.islands import MOST_SAMPLED
 from sctwa._landscape.cells.noise import STRAYS
 from sctwa._landscape.cells.population import Population, Site
+from sctwa._landscape.cells.resampling import Halves, on_cells
 from sctwa._landscape.mixture import joined
 from sctwa._landscape.result import describe
 from sctwa._landscape.sheet import Sheet, draw, potential_at, spacing
@@ -24,38 +28,81 @@ ASIDE = 10  # radii of a loop, at which other attractors clear its Gaussians
 SHOWN = 50_000  # cells that place the plane and its window
 
 
+def sites_of(model: Model) -> list[Site]:
+    return [
+        Site(cells[own], island.axes, finding.route, one.centre, bool(one.conley_index), one.stability != "attractor")
+        for island, cells, homes in model.by_island()
+        for k, one in enumerate(island.sets)
+        if (finding := island.findings[island.regions[(island.membership == k).argmax()]]).regime in (CYCLE, POINT)
+        if (own := island.membership[homes] == k).any()
+    ]
+
+
+def borrowed_sites(model: Model, members: np.ndarray, cloud: Cloud) -> list[Site]:
+    """Of the model of all cells, for a group whose `cloud` has those `members`."""
+    sites = sites_of(replace(model, homes=model.homes[members]))
+    samples = [canonical_sample(cloud, MOST_SAMPLED, site.cells) for site in sites]
+    return [
+        replace(on_cells(site, cloud, rows), cells=site.cells)
+        for site, rows in zip(sites, samples, strict=True)
+        if len(rows) >= FEWEST_CELLS
+    ]
+
+
 @dataclass(frozen=True)
 class Group:
     cloud: Cloud
     population: Population
+    halves: Halves
     phases: np.ndarray
+    clocks: list[Callable[[np.ndarray], np.ndarray]]  # from the phases of each attractor's route to those
+    pace_error: float  # relative, of a speed that was measured apart from the velocities
 
     @classmethod
-    def fit(cls, cloud: Cloud, model: Model, diffusion: float | None) -> "Group | None":
-        sites = [
-            Site(cells[own], island.axes, finding.route, one.centre, bool(one.conley_index))
-            for island, cells, homes in model.by_island()
-            for k, one in enumerate(island.sets)
-            if (finding := island.findings[island.regions[(island.membership == k).argmax()]]).regime in (CYCLE, POINT)
-            if (own := island.membership[homes] == k).any()
-        ]
+    def fit(
+        cls,
+        cloud: Cloud,
+        sites: list[Site],
+        shared: np.ndarray,
+        diffusion: float | None,
+        pace_error: float = 0.0,
+    ) -> "Group | None":
+        """Its cells take the `shared` phases wherever their loop follows those."""
         with one_blas_thread():
-            population = Population.fit(cloud, sites, diffusion)
-            return cls(cloud, population, of_regions(model).phases(cloud)) if population else None
+            if not (population := Population.fit(cloud, sites, diffusion)):
+                return None
+            halves = Halves.of(cloud, population)
+        phases, clocks = np.full(len(cloud), np.nan), list[Callable[[np.ndarray], np.ndarray]]()
+        for site in (fit.site for fit in population.fits):
+            clocks.append(np.asarray)
+            if site.route is None:
+                continue
+            phases[site.cells], known = shared[site.cells], np.isfinite(shared[site.cells])
+            some = site.cells[known][:: known.sum() // SHOWN + 1]
+            if follows := go_together(own := site.route.phases_of(cloud[some]), shared[some]):
+                clocks[-1] = retimed(own, shared[some])
+            for block in filter(len, blocks(site.cells[~(known & follows)], cloud.dimensions)):
+                phases[block] = clocks[-1](site.route.phases_of(cloud[block]))
+        return cls(cloud, population, halves, phases, clocks, pace_error)
 
     def read(self, plane: Plane, x: np.ndarray, y: np.ndarray) -> tuple[Sheet, dict[str, Any], np.ndarray]:
         """Its density, its tables, and each cell's row of the attractors, or −1."""
-        population, fits = self.population, self.population.fits
-        shadow = population.shadow(plane.loadings).blurred(spacing(x, y)).merged()
+        population, fits, blur = self.population, self.population.fits, spacing(x, y)
+        shadow = population.shadow(plane.loadings).blurred(blur).merged()
         components, routes = [fit.component for fit in fits], [fit.states_on(plane.loadings) for fit in fits]
         counts, barriers = [len(fit.site.cells) for fit in fits], np.full(len(fits), np.nan)
-        entry = describe(components, population.weights, barriers, routes, partial(potential_at, shadow), counts)
-        for name, fit in zip(entry["attractors"].index, fits, strict=True):  # phases are the route's, as for the cells
+        samples = [(len(fit.site.cells), self.halves.profiles(fit, plane.loadings, blur)) for fit in fits]
+        entry = describe(components, population.weights, barriers, routes, partial(potential_at, shadow), samples)
+        for name, fit, clock in zip(entry["attractors"].index, fits, self.clocks, strict=True):
             if (route := fit.site.route) is None:
                 continue
-            for table in (entry["features"], entry["profile"]):
+            for table in (entry["features"], entry["profile"]):  # phases are the route's, as for the cells
                 rows = table["attractor"] == name
-                table.loc[rows, "phase"] = np.interp(table["phase"][rows], fit.component.cycle.phases, route.times[:-1])
+                own = np.interp(table["phase"][rows], fit.component.cycle.phases, route.times[:-1])
+                table.loc[rows, "phase"] = clock(own)
+        entry["profile"] = entry["profile"].sort_values(["attractor", "phase"], ignore_index=True)
+        errors = np.hypot([self.halves.period_error(fit) for fit in fits], self.pace_error * entry["attractors"]["period"])
+        entry["attractors"]["period_error"] = errors
         known = np.array([fit.pulls or fit.component.is_cycle for fit in fits])
         entry["attractors"]["diffusion"] = np.where(known, [one.diffusion[0, 0] for one in components], np.nan)
         entry["attractors"]["n_cells"] = counts
@@ -63,7 +110,8 @@ class Group:
         rates = [one.mixture.entropy_production(one.diffusion) for one in components]
         entry |= {
             "diffusion": population.diffusion,
-            "diffusion_error": population.diffusion_error,
+            "diffusion_error": population.diffusion_error and float(np.hypot(self.halves.diffusion_error, self.pace_error * population.diffusion)),
+            "period_error": float(errors.iloc[0]),
             "measurement_noise": population.measurement**0.5,
             "entropy_production": float(population.weights @ rates),
         }
@@ -109,7 +157,7 @@ def window(groups: list[Group], plane: Plane, positions: np.ndarray) -> np.ndarr
 
 def pooled_entry(entries: dict[str, dict[str, Any]], sizes: pd.Series) -> dict[str, Any]:
     """The groups' tables, stacked; their numbers in a table; and those of the largest group."""
-    numbers = ["period", "diffusion", "diffusion_error", "measurement_noise", "phase_diffusion", "entropy_production"]
+    numbers = ["period", "period_error", "diffusion", "diffusion_error", "measurement_noise", "phase_diffusion", "entropy_production"]
     table = pd.DataFrame(
         {name: [entries[g][name] if g in entries else np.nan for g in sizes.index] for name in numbers}, sizes.index
     )

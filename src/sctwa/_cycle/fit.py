@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,6 +32,7 @@ SAMPLED = 1200  # cycling cells, and as many others; the waves then err far less
 MOST_GENES = 1200
 FEWEST_CYCLING = 10
 CLEAR = 5  # times the variance that chance explains, in a gene that is taken to oscillate
+FULLY_ON = 0.75  # the quantile of the markers' activity in cycling cells, which one that has just left may still reach
 FEWEST_OSCILLATING = 10  # genes; with fewer, the loop's own coordinates tell the phase better
 
 
@@ -42,29 +44,60 @@ class Loop:
     outside: np.ndarray  # of all loops
     stopped: np.ndarray
 
+    @cached_property
+    def carried(self) -> np.ndarray:
+        return np.isfinite(self.angles) & ~self.stopped
+
 
 def _marker_weights(levels: Levels, rows: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
-    """For all genes, those of `activity_weights`; and the activities of these cells."""
+    """For all genes, those of `activity_weights`; and the markers' levels in these cells."""
     markers, weights = np.flatnonzero(peaks >= 0), np.zeros(len(peaks), np.float32)
     if len(markers) < FEWEST_MARKERS:
-        return None, np.zeros(len(rows))
+        return None, np.zeros(0)
     parts = [(one[:, markers].toarray(), (one > 0).sum(axis=1)) for one in map(levels, in_blocks(rows))]
     values, detected = map(np.concatenate, zip(*parts, strict=True))
     if (own := activity_weights(values, np.log1p(detected), peaks[markers])) is None:
-        return None, np.zeros(len(rows))
+        return None, values
     weights[markers] = own
-    return (weights if np.sum((activities := values @ own) > QUIESCENT) >= FEWEST_CYCLING else None), activities
+    return (weights if np.sum(values @ own > QUIESCENT) >= FEWEST_CYCLING else None), values
 
 
-def _chosen_genes(sample: Sample, peaks: np.ndarray, angles: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """The markers and the genes that best follow these angles of the seeds, or else the markers' own; and the angles."""
-    seen = (sample.levels[: sample.n_seeds] > 0).sum(axis=0) >= FEWEST_DETECTIONS
-    genes = np.flatnonzero(seen | (peaks >= 0))
-    scores, marks = sample.scored(genes, sample.seeds, np.ones((1, len(genes))), only=True)[1], peaks[genes]
-    angles = evened(rough_angles(scores[:, marks >= 0], marks[marks >= 0]) if angles is None else angles)
-    return genes[
-        np.argsort(-fit_waves(scores, beliefs_near(angles))[1] - (marks >= 0), kind="stable")[:MOST_GENES]
-    ], angles
+@dataclass(frozen=True)
+class _Start:
+    """Cells that surely cycle, and a first guess of their angles."""
+
+    seeds: np.ndarray
+    angles: np.ndarray
+    activity: np.ndarray | None  # the markers' weights, if they show this cycle
+    loop: Loop | None  # if it is this cycle
+
+    @classmethod
+    def find(cls, levels: Levels, order: np.ndarray, peaks: np.ndarray, loop: Loop | None) -> "_Start | None":
+        activity, values = _marker_weights(levels, searched := order[:SEARCHED], peaks)
+        if activity is None:
+            if loop is None or len(peaks) < FEWEST_OSCILLATING:
+                return None
+            seeds = order[loop.carried[order]][:SAMPLED]
+            return cls(seeds, loop.angles[seeds], None, loop) if len(seeds) >= FEWEST_CYCLING else None
+
+        def angles_of(cells: np.ndarray) -> np.ndarray:
+            logs = np.log1p(values[cells])
+            return rough_angles((logs - logs.mean(axis=0)) / (logs.std(axis=0) + 1e-9), peaks[peaks >= 0])
+
+        active = np.flatnonzero(values @ activity[peaks >= 0] > QUIESCENT)
+        # Where the markers' floor is high, as with ambient RNA, a loop tells better than they do which cells cycle.
+        if loop and len(both := active[loop.carried[searched[active]]][:SAMPLED]) >= FEWEST_CYCLING:
+            along, angles = loop.angles[searched[both]], angles_of(both)
+            if go_together(along, angles) or go_together(-along, angles):
+                return cls(searched[both], angles, activity, loop)
+        return cls(searched[active[:SAMPLED]], angles_of(active[:SAMPLED]), activity, None)
+
+
+def _chosen_genes(sample: Sample, peaks: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """The markers, and the genes that best follow these angles of the seeds."""
+    genes = np.flatnonzero(((sample.levels[: sample.n_seeds] > 0).sum(axis=0) >= FEWEST_DETECTIONS) | (peaks >= 0))
+    scores = sample.scored(genes, sample.seeds, np.ones((1, len(genes))), only=True)[1]
+    return genes[np.argsort(-fit_waves(scores, beliefs_near(angles))[1] - (peaks[genes] >= 0), kind="stable")[:MOST_GENES]]
 
 
 @dataclass(frozen=True)
@@ -74,12 +107,12 @@ class Cycle:
     levels: Levels
     batches: np.ndarray  # of every cell
     activity: np.ndarray | None  # the markers' weights, if they show this cycle
-    carried: np.ndarray  # for every cell
-    rest: Rest | None
+    needed: np.ndarray  # the activity above which each cell cycles
     scorer: Scorer
     ring: Ring
     oscillating: np.ndarray  # genes, the clearest first
     clock: np.ndarray  # the phase at each angle of the ring's grid
+    rest: Rest | None = None
     starts: np.ndarray | None = None  # of the stages
 
     @classmethod
@@ -93,44 +126,36 @@ class Cycle:
     ) -> "Cycle | None":
         """Every leading part of the cells in this `order` is a fair sample. None if the genes show no cycle."""
         levels = Levels.of(read, order[:SAMPLED], peaks >= 0)
-        activity, activities = _marker_weights(levels, order[:SEARCHED], peaks)
-        if activity is not None:
-            seeds, angles = order[:SEARCHED][activities > QUIESCENT][:SAMPLED], None
-        elif loop is not None:
-            seeds, peaks = order[np.isfinite(loop.angles[order]) & ~loop.stopped[order]][:SAMPLED], 0 * peaks - 1
-            angles = loop.angles[seeds]
-        if (activity is None and (loop is None or len(peaks) < FEWEST_OSCILLATING)) or len(seeds) < FEWEST_CYCLING:
+        if (start := _Start.find(levels, order, peaks, loop)) is None:
             return None
-        sample = Sample.of(levels, seeds, order[: SAMPLED if loop or batches.any() else 0], batches)
-        genes, angles = _chosen_genes(sample, peaks, angles)
-        if len(genes) < FEWEST_MARKERS:
+        loop, activity, angles = start.loop, start.activity, evened(start.angles)
+        peaks = np.full_like(peaks, -1) if activity is None else peaks
+        sample = Sample.of(levels, start.seeds, order[: SAMPLED if loop or batches.any() else 0], batches)
+        if len(genes := _chosen_genes(sample, peaks, angles)) < FEWEST_MARKERS:
             return None
-        factors, marks, leaving = sample.batch_factors(genes, angles), peaks[genes], np.zeros(len(sample.rows), bool)
+        factors, marks, staying = sample.batch_factors(genes, angles), peaks[genes], sample.seeds
         if loop:
-            scores = sample.scored(genes, sample.seeds, factors)[1]
-            outside = scores[loop.outside[sample.rows] & ~sample.seeds]
-            leaving[sample.seeds] = are_leaving(scores[sample.seeds], angles, outside)
-        scorer, scores = sample.scored(genes, staying := sample.seeds & ~leaving, factors)
-        ring, beliefs = fit_ring(scores[staying], beliefs_near(evened(angles[staying[sample.seeds]])), marks >= 0)
+            scores = sample.scored(genes, staying, factors)[1]
+            staying[: len(angles)] = ~are_leaving(scores[staying], angles, scores[loop.outside[sample.rows]])
+        scorer, scores = sample.scored(genes, staying, factors)
+        ring, beliefs = fit_ring(scores[staying], beliefs_near(evened(angles[staying[: len(angles)]])), marks >= 0)
         is_clear = ring.explained * staying.sum() > CLEAR * BY_CHANCE
         if activity is None and is_clear.sum() < FEWEST_OSCILLATING:
             return None
 
-        rest, carried = None, np.full(len(batches), activity is None)
+        needed = np.full(len(batches), QUIESCENT)
+        if loop:  # mid-G1 cells have few markers and move slowly, so on the loop only the quietest are in G0
+            needed[np.isfinite(loop.angles)], needed[loop.carried] = QUIESCENT / 2, -1
+        cycle = cls(levels, batches, activity, needed, scorer, ring, genes[np.argsort(-ring.explained)[: is_clear.sum()]], GRID)
         if loop:
-            fair, suspected = np.isin(sample.rows, order[:SAMPLED]), loop.outside[sample.rows] | leaving
+            fair, suspected = np.isin(sample.rows, order[:SAMPLED]), loop.outside[sample.rows] | (sample.seeds & ~staying)
             if activity is None:
-                telling, allowed = is_clear, (suspected := suspected | loop.stopped[sample.rows])
-            else:  # a cell with the markers on cycles, even if the flow has missed it or is slow there
-                telling, allowed = marks >= 0, sample.levels @ activity < 2 * QUIESCENT
-            rest = Rest.fit(ring, telling, scores[fair], (suspected & allowed)[fair], allowed[fair])
-            along = loop.angles[sample.rows[staying]]
-            if go_together(along[np.isfinite(along)], mean_angles(beliefs)[np.isfinite(along)]):
-                carried |= np.isfinite(loop.angles) & ~loop.stopped
-        oscillating = genes[np.argsort(-ring.explained)[: is_clear.sum()]]
-        cycle = cls(levels, batches, activity, carried, rest, scorer, ring, oscillating, GRID)
-        if loop:  # time is shared among all that cycle; but where those are few, the seeds are the better sample
-            cycling = cycle._cycles(sample.rows, sample.levels, scores)
+                suspected |= loop.stopped[sample.rows]
+            else:  # a cell with the markers fully on cycles, even if the flow has missed it
+                suspected &= (own := sample.levels @ activity) < np.quantile(own[staying], FULLY_ON)
+            rest = Rest.fit(ring, is_clear if activity is None else marks >= 0, scores[fair], suspected[fair])
+            cycling = (cycle := replace(cycle, rest=rest))._cycles(sample.rows, sample.levels, scores)
+            # Time is shared among all that cycle; but where those are few, the seeds are the better sample.
             cycling &= fair if np.sum(cycling & fair) > SAMPLED / 2 or fair.all() else sample.seeds
             staying = cycling if cycling.sum() >= FEWEST_CYCLING else staying
             beliefs = ring.beliefs(scores[staying])
@@ -145,9 +170,7 @@ class Cycle:
         return replace(self, clock=clock - stages.division, starts=stages.starts)
 
     def _cycles(self, rows: np.ndarray, levels: csr_array, scores: np.ndarray) -> np.ndarray:
-        cycling = self.carried[rows] & (levels.sum(axis=1) > 0)
-        if self.activity is not None:
-            cycling |= levels @ self.activity > QUIESCENT
+        cycling = levels.sum(axis=1) > 0 if self.activity is None else levels @ self.activity > self.needed[rows]
         return cycling & ~self.rest.holds(scores) if self.rest else cycling
 
     def place(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:

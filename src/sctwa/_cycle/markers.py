@@ -47,10 +47,7 @@ def _programmes(peaks: np.ndarray) -> np.ndarray:
 
 def _peak_level(activity: np.ndarray) -> float:
     """That of a typical cell in which the programme is on, however few those are."""
-    level = np.sort(activity)[-OUTLYING - 1]
-    for _ in range(2):
-        level = np.median(activity[activity >= level / 2])
-    return float(level)
+    return float(np.median(activity[activity >= np.sort(activity)[-OUTLYING - 1] / 2]))
 
 
 def activity_weights(values: np.ndarray, depths: np.ndarray, peaks: np.ndarray) -> np.ndarray | None:

@@ -40,10 +40,8 @@ class Rest:
     shares: np.ndarray
 
     @classmethod
-    def fit(
-        cls, ring: Ring, genes: np.ndarray, scores: np.ndarray, suspected: np.ndarray, allowed: np.ndarray
-    ) -> "Rest":
-        """The states start among the `suspected` cells, and last while most of their cells are `allowed` to rest."""
+    def fit(cls, ring: Ring, genes: np.ndarray, scores: np.ndarray, suspected: np.ndarray) -> "Rest":
+        """The states start among the `suspected` cells, and last while most of their cells are such."""
         scales = genes / np.sqrt(1 - ring.explained)
         route, places = WAVES @ ring.coefficients * scales, scores * scales
 
@@ -58,7 +56,7 @@ class Rest:
             counts = beliefs.sum(axis=0) + 1e-9
             means = beliefs.T @ places / counts[:, None]
             is_apart = gaps(means) - genes.sum() / counts > (APART * radius_of(route)) ** 2
-            kept = is_apart & (counts >= FEWEST_AT_REST) & (allowed @ beliefs > counts / 2)
+            kept = is_apart & (counts >= FEWEST_AT_REST) & (suspected @ beliefs > counts / 2)
             shares = np.append(np.full(len(GRID), (len(scores) + 1 - counts[kept].sum()) / len(GRID)), counts[kept])
             beliefs = (rest := cls(scales, np.vstack([route, means[kept]]), shares)).beliefs(scores)
         return rest

@@ -23,14 +23,17 @@ def describe(
     barriers: np.ndarray,
     routes: Sequence[np.ndarray],
     potential_at: Callable[[np.ndarray], np.ndarray],
-    cells: Sequence[float] | None = None,
+    samples: Sequence[tuple[float, np.ndarray]] | None = None,
 ) -> dict[str, Any]:
-    """The attractors, and the features of their `routes` on the plane. `barriers` are the ways out of them."""
+    """The attractors, and the features of their `routes` on the plane. `barriers` are the ways out of them.
+
+    For cells, `samples` has the last two arguments of `along_cycle`.
+    """
     names, rows, profiles = names_of(components), [], []
-    counts = cells or [np.inf] * len(names)
-    for name, one, barrier, places, count in zip(names, components, barriers, routes, counts, strict=True):
+    samples = samples or [(np.inf, np.zeros(0))] * len(names)
+    for name, one, barrier, places, sample in zip(names, components, barriers, routes, samples, strict=True):
         potential = potential_at(places)
-        found = along_cycle(name, one.cycle.phases, places, potential, count) if one.is_cycle else []
+        found = along_cycle(name, one.cycle.phases, places, potential, *sample) if one.is_cycle else []
         deepest = potential.argmin()
         rows += found or [("basin", name, np.nan, *places[deepest], potential[deepest], barrier)]
         phases = one.cycle.phases if one.is_cycle else np.nan

@@ -11,10 +11,13 @@ from tqdm.auto import tqdm
 from sctwa._anndata.bases import chosen_axes
 from sctwa._anndata.cells import Cells, read_cells
 from sctwa._anndata.containers import Container, Data, Mask
+from sctwa._anndata.cycles import CycleInput
 from sctwa._anndata.models import Fitter
 from sctwa._anndata.results import check_key, write_result
-from sctwa._cells.landscape import NOTHING_RECURS, Group, pooled_entry, principal_plane, window
-from sctwa._core.cloud import FEWEST_CELLS
+from sctwa._cells.evidence import COUNTS
+from sctwa._cells.landscape import NOTHING_RECURS, Group, borrowed_sites, pooled_entry, principal_plane, sites_of, window
+from sctwa._cells.measures import Measures
+from sctwa._core.cloud import FEWEST_CELLS, Cloud
 from sctwa._landscape.result import arrays
 from sctwa._landscape.sheet import Sheet
 from sctwa._landscape.views import Plane, checked_grid, evened, lattice
@@ -34,6 +37,27 @@ def _group_sizes(cells: Cells, labels: pd.Categorical) -> pd.Series:
         raise ValueError(f"There are {len(names)} groups, and the limit is {MOST_GROUPS}. Pass a coarser groupby.")
     usable = labels[cells.rows[cells.used.velocities.any(axis=1)]]
     return usable.set_categories(names).value_counts().set_axis(names)
+
+
+def _fit_groups(
+    source: CycleInput, fitter: Fitter, labels: pd.Categorical, diffusion: float | None
+) -> dict[str, tuple[np.ndarray, Group | None]]:
+    """Each has its own attractors; but one that goes round the loop of all cells has that, even if too few show it."""
+    assert source.cells is not None and source.model is not None
+    cells, codes, phases, groups = source.cells, labels.codes[source.rows].astype(int), source.phases(), {}
+    measures = Measures(timing := source.timing(phases, codes, len(labels.categories)))
+    paces = zip(timing.speeds_of_counts(), timing.speeds_of_velocities(), measures.go_round, strict=True)
+    for k, (by_counts, by_velocities, goes_round) in enumerate(tqdm(paces, "Groups", timing.count, delay=3, leave=False)):
+        part = replace(cells, chosen=cells.chosen & (labels.codes == k))
+        cloud, sites, error = part.used, sites_of(fitter.flowing_model(part)), 0.0
+        refit = goes_round and not any(site.route for site in sites)
+        if goes_round and cells.basis == COUNTS and by_counts.value > 0 and by_velocities.value > 0:
+            # Velocities from counts are pooled over similar cells of all groups, so each group's pace is set apart.
+            cloud = Cloud(cloud.positions, cloud.velocities * (factor := by_counts.value / by_velocities.value))
+            sites, error = [site.faster(factor) for site in sites], by_counts.error / by_counts.value
+        sites = borrowed_sites(source.model, codes == k, cloud) if refit else sites
+        groups[labels.categories[k]] = part.rows, Group.fit(cloud, sites, phases.on_loops[codes == k], diffusion, error)
+    return groups
 
 
 def ddga_landscape(
@@ -67,7 +91,7 @@ def ddga_landscape(
     diffusion
         D, in squared units of the basis per unit of time. By default it is estimated.
     groupby
-        An `obs` column of up to 50 conditions. Each gets its own landscape, on one plane, grid and scale.
+        An `obs` column of up to 50 conditions. Each gets its own landscape, on one plane, grid, scale and phase.
     components
         Two dimensions of the basis, counted from 1. Of more than two, the default is the attractors' principal plane.
     grid
@@ -85,9 +109,10 @@ def ddga_landscape(
     None, or the copy. It writes the following. Cells that are masked or have a NaN get missing values.
 
     - `obs["landscape_potential"]`: −log density at the cell's place on the plane.
-    - `obs["landscape_phase"]`: for cells on a loop, radians that grow evenly in time along the flow.
+    - `obs["landscape_phase"]`: for cells on a loop, the phase of `cycle_phase`.
     - `obs["landscape_attractor"]`: the loop or point that the cell is on, if any.
-    - `uns["landscape"]`: the keys of `model.ddga_landscape`, `diffusion_error` and `measurement_noise`.
+    - `uns["landscape"]`: the keys of `model.ddga_landscape`, the standard errors `diffusion_error` and
+      `period_error`, and `measurement_noise`.
       With `groupby`, the density is that of all groups together, and there are also
       `groups`, `group_density` and `group_flux`.
     """
@@ -99,14 +124,14 @@ def ddga_landscape(
         )
     labels, checked = None if groupby is None else container.groups(groupby), checked_grid(grid, 2)
     fitter, cells = Fitter(weights, device, rng), read_cells(container, basis, vkey, mask_obs)
-    axes, parts = chosen_axes(cells.idle, components), {"": cells}
-    if labels is not None:
+    axes, model = chosen_axes(cells.idle, components), fitter.flowing_model(cells)
+    source = CycleInput.of_cells(container, cells, model)
+    if labels is None:
+        found = {"": (cells.rows, Group.fit(cells.used, sites_of(model), source.phases(loops_only=True).on_loops, diffusion))}
+    else:
         sizes = _group_sizes(cells, labels)
-        parts = {
-            name: replace(cells, chosen=cells.chosen & (labels == name)) for name in sizes.index[sizes >= FEWEST_CELLS]
-        }
-    models = {name: fitter.flowing_model(part) for name, part in tqdm(parts.items(), "Groups", delay=3, leave=False)}
-    groups = {name: one for name in parts if (one := Group.fit(parts[name].used, models[name], diffusion))}
+        found = _fit_groups(source, fitter, labels.set_categories(sizes.index[sizes >= FEWEST_CELLS]), diffusion)
+    groups = {name: group for name, (_, group) in found.items() if group}
     if not groups:
         raise NoRecurrenceError(
             f"There is {NOTHING_RECURS} in basis {cells.basis!r}: cells neither go round a loop nor settle, so they "
@@ -121,7 +146,7 @@ def ddga_landscape(
     (potential, phase), attractor = np.full((2, len(cells.cloud)), np.nan), np.full(len(cells.cloud), -1)
     sheets, entries, names = {}, {}, pd.Index([])
     for name, group in groups.items():
-        (sheet, entries[name], owners), rows = group.read(plane, evened(x), evened(y)), parts[name].rows
+        (sheet, entries[name], owners), rows = group.read(plane, evened(x), evened(y)), found[name][0]
         sheets[name], names = sheet.on(x, y), names.union(own := entries[name]["attractors"].index, sort=False)
         potential[rows], phase[rows] = sheet.potential_at(group.cloud.positions @ plane.loadings), group.phases
         attractor[rows] = np.append(names.get_indexer(own), -1)[owners]
@@ -129,7 +154,7 @@ def ddga_landscape(
     pooled = (np.average([getattr(one, part) for one in sheets.values()], 0, counts) for part in ("density", "flux"))
     entry = arrays(Sheet(x, y, *pooled), plane)
     if labels is None:
-        entry |= entries[""] | {"model": models[""].stored()}
+        entry |= entries[""] | {"model": model.stored()}
     else:
         missing = Sheet(x, y, entry["density"] * np.nan, entry["flux"] * np.nan)
         entry |= pooled_entry(entries, sizes)

@@ -26,6 +26,13 @@ class Site:
     route: Route | None
     centre: np.ndarray
     is_zero: bool  # whether the fitted field is zero at the centre
+    leaks: bool
+
+    def faster(self, factor: float) -> "Site":
+        """For velocities that were multiplied by this."""
+        if (route := self.route) is None:
+            return self
+        return replace(self, route=replace(route, durations=route.durations / factor, lead=route.lead / factor))
 
     def frame(self, sample: Cloud) -> np.ndarray:
         """Orthonormal axes for its Gaussians: those of its route, and the cells' widest others, up to three in all."""
