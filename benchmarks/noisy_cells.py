@@ -78,7 +78,7 @@ def dose_series(seed, threshold, doses=range(8), replicates=3, n=200, wobble=0.3
     given = np.repeat(list(doses), replicates)
     for dose in given:
         growth = 0.5 * (threshold - dose - wobble * rng.standard_normal())
-        growth = np.sign(growth) * np.clip(abs(growth), 0.3, 1)
+        growth = np.clip(growth, -1, 1)
         turn = np.exp(2j * np.pi * rng.random(n))
         z = np.sqrt(max(growth, 0)) * turn + 0.1 * rng.standard_normal((n, 2)) @ [1, 1j]
         arrows = (growth - np.abs(z) ** 2 + 1j) * z

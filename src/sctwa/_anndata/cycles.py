@@ -163,7 +163,7 @@ class CycleInput:
         return Phases.of_expression(self.genes)
 
     def timing(self, phases: Phases, groups: np.ndarray, count: int) -> Timing:
-        return Timing(phases, groups, count, self.counts, self.cells and self.cells.used)
+        return Timing(phases, groups, count, self.counts, self.cells.used if self.cells else None)
 
     def per_cell(self, values: np.ndarray, missing: float = np.nan) -> np.ndarray:
         column = np.full(self.container.adata.n_obs, missing, values.dtype)

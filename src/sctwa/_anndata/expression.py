@@ -12,7 +12,7 @@ from sctwa._genes.ranking import Expression
 from sctwa._genes.smoothing import is_smoothed
 
 MOST_CELLS, FEWEST_CELLS = 2000, 20
-PHASE_KEYS = ("landscape", "regime")
+PHASE_KEYS = ("landscape", "regime", "cycle")
 # The moments of scVelo, of MultiVelo and of dynamo.
 SMOOTHED = ("Ms", "Mu", "Mc", "M_s", "M_u", "M_t", "M_n", "M_o", "M_p", "M_uu", "M_ul", "M_su", "M_sl")
 COUNTS = ("counts", "spliced", "total")
@@ -58,11 +58,14 @@ def sampled(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def cycles(adata: AnnData, key: str | None) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Each cell's phase, and the rows of each loop, the largest first. By default, of the newest result."""
     key = key or max(PHASE_KEYS, key=lambda name: serial(adata, name))
-    result = read_result(adata, key, "ddga_landscape", "dynamic_regime")
+    result = read_result(adata, key, "ddga_landscape", "dynamic_regime", "cycle_phase")
     if f"{key}_phase" not in adata.obs:
-        raise ValueError(f"The result {key!r} has no phase. Pass the key of sctwa.tl.ddga_landscape or dynamic_regime.")
+        raise ValueError(f"The result {key!r} has no phase. Pass the key of sctwa.tl.cycle_phase.")
     phases = adata.obs[f"{key}_phase"].to_numpy(float)
-    loops = adata.obs[f"{key}_{'attractor' if 'density' in result else 'group'}"].astype(object)
+    if "stages" in result:
+        loops = pd.Series("cycle 1", adata.obs_names, object)
+    else:
+        loops = adata.obs[f"{key}_{'attractor' if 'density' in result else 'group'}"].astype(object)
     if "density" in result:
         loops = loops.where(loops.str.startswith("cycle", na=False))
         if column := result["params"].get("groupby"):

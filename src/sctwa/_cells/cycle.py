@@ -26,7 +26,7 @@ class Genes:
     read: Callable[[np.ndarray], csr_array]
     peaks: np.ndarray  # by `marker_peaks`
     batches: np.ndarray  # of each cell
-    have_velocities: bool  # of their own, and no counts; a route is then fitted to more than expression, and is finer
+    have_velocities: bool  # and no counts. A route then knows more than expression does, and has half the say
 
 
 def retimed(route_phases: np.ndarray, phases: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -94,7 +94,9 @@ class Phases:
         for cells in loops:
             if go_together(on_loops[own := cells[cycling[cells]]], placed[own]):
                 if genes.have_velocities:
-                    placed[cells] = (on_loops[cells] + np.angle(np.exp(1j * (placed - on_loops)[own]).sum())) % TURN
+                    by_genes, by_route = np.exp(1j * placed), np.exp(1j * on_loops)
+                    turn = np.exp(1j * np.angle(np.vdot(by_route[own], by_genes[own])))
+                    placed[cells] = np.angle(by_genes[cells] + turn * by_route[cells]) % TURN
                 on_loops[cells] = placed[cells]
             elif cycle.starts is None:
                 placed[cells], errors[cells], cycling[cells] = on_loops[cells], self.errors[cells], True

@@ -101,7 +101,9 @@ class Group:
                 own = np.interp(table["phase"][rows], fit.component.cycle.phases, route.times[:-1])
                 table.loc[rows, "phase"] = clock(own)
         entry["profile"] = entry["profile"].sort_values(["attractor", "phase"], ignore_index=True)
-        errors = np.hypot([self.halves.period_error(fit) for fit in fits], self.pace_error * entry["attractors"]["period"])
+        errors = np.hypot(
+            [self.halves.period_error(fit) for fit in fits], self.pace_error * entry["attractors"]["period"]
+        )
         entry["attractors"]["period_error"] = errors
         known = np.array([fit.pulls or fit.component.is_cycle for fit in fits])
         entry["attractors"]["diffusion"] = np.where(known, [one.diffusion[0, 0] for one in components], np.nan)
@@ -110,7 +112,8 @@ class Group:
         rates = [one.mixture.entropy_production(one.diffusion) for one in components]
         entry |= {
             "diffusion": population.diffusion,
-            "diffusion_error": population.diffusion_error and float(np.hypot(self.halves.diffusion_error, self.pace_error * population.diffusion)),
+            "diffusion_error": population.diffusion_error
+            and float(np.hypot(self.halves.diffusion_error, self.pace_error * population.diffusion)),
             "period_error": float(errors.iloc[0]),
             "measurement_noise": population.measurement**0.5,
             "entropy_production": float(population.weights @ rates),
@@ -157,7 +160,15 @@ def window(groups: list[Group], plane: Plane, positions: np.ndarray) -> np.ndarr
 
 def pooled_entry(entries: dict[str, dict[str, Any]], sizes: pd.Series) -> dict[str, Any]:
     """The groups' tables, stacked; their numbers in a table; and those of the largest group."""
-    numbers = ["period", "period_error", "diffusion", "diffusion_error", "measurement_noise", "phase_diffusion", "entropy_production"]
+    numbers = [
+        "period",
+        "period_error",
+        "diffusion",
+        "diffusion_error",
+        "measurement_noise",
+        "phase_diffusion",
+        "entropy_production",
+    ]
     table = pd.DataFrame(
         {name: [entries[g][name] if g in entries else np.nan for g in sizes.index] for name in numbers}, sizes.index
     )

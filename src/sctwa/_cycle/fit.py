@@ -97,7 +97,9 @@ def _chosen_genes(sample: Sample, peaks: np.ndarray, angles: np.ndarray) -> np.n
     """The markers, and the genes that best follow these angles of the seeds."""
     genes = np.flatnonzero(((sample.levels[: sample.n_seeds] > 0).sum(axis=0) >= FEWEST_DETECTIONS) | (peaks >= 0))
     scores = sample.scored(genes, sample.seeds, np.ones((1, len(genes))), only=True)[1]
-    return genes[np.argsort(-fit_waves(scores, beliefs_near(angles))[1] - (peaks[genes] >= 0), kind="stable")[:MOST_GENES]]
+    return genes[
+        np.argsort(-fit_waves(scores, beliefs_near(angles))[1] - (peaks[genes] >= 0), kind="stable")[:MOST_GENES]
+    ]
 
 
 @dataclass(frozen=True)
@@ -146,9 +148,14 @@ class Cycle:
         needed = np.full(len(batches), QUIESCENT)
         if loop:  # mid-G1 cells have few markers and move slowly, so on the loop only the quietest are in G0
             needed[np.isfinite(loop.angles)], needed[loop.carried] = QUIESCENT / 2, -1
-        cycle = cls(levels, batches, activity, needed, scorer, ring, genes[np.argsort(-ring.explained)[: is_clear.sum()]], GRID)
+        cycle = cls(
+            levels, batches, activity, needed, scorer, ring, genes[np.argsort(-ring.explained)[: is_clear.sum()]], GRID
+        )
         if loop:
-            fair, suspected = np.isin(sample.rows, order[:SAMPLED]), loop.outside[sample.rows] | (sample.seeds & ~staying)
+            fair, suspected = (
+                np.isin(sample.rows, order[:SAMPLED]),
+                loop.outside[sample.rows] | (sample.seeds & ~staying),
+            )
             if activity is None:
                 suspected |= loop.stopped[sample.rows]
             else:  # a cell with the markers fully on cycles, even if the flow has missed it

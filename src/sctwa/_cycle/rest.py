@@ -20,7 +20,7 @@ APART = 0.2  # radii of the ring; two harmonics miss a real ring by nearly as mu
 def are_leaving(scores: np.ndarray, angles: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """Which of a loop's cells stand out from its plane towards the nearest cells `outside` it.
 
-    A loop takes in the start of the lineage that leaves it, and a ring that was fitted to those would bend to hold them.
+    A loop takes in the start of the lineage that leaves it, and a ring would bend to hold those cells.
     """
     if len(outside) < NEAREST * FEWEST_AT_REST:
         return np.zeros(len(scores), bool)

@@ -18,7 +18,7 @@ WAVES = waves(GRID, HARMONICS).astype(np.float32)
 FACTORS = 3
 BY_CHANCE = 1.5 * 2 * HARMONICS  # over the number of cells: the share of variance from which a gene's wave counts
 SEED_SHARPNESS = 4  # of the first belief about each angle, which is then good to about 30°
-SAME_ORDER = 0.5  # the mean cosine between two sets of angles of one cycle; a reversed or an unrelated order gives none
+SAME_ORDER = 0.3  # the mean cosine between two rough sets of angles of one cycle; an unrelated order gives none
 SETTLED = 0.005  # radians that the mean cell moves in a round
 ROUNDS = 15  # after that the ring only drifts towards clusters
 
@@ -32,7 +32,7 @@ def evened(angles: np.ndarray) -> np.ndarray:
 
 
 def agreement(first: np.ndarray, second: np.ndarray) -> complex:
-    """Its size is 1 if they put the cells in one order round the circle, and its angle is from the first to the second."""
+    """Its size is 1 if they put the cells in one circular order. Its angle is from the first to the second."""
     return np.exp(1j * (evened(second) - evened(first))).mean() if len(first) else 0
 
 
@@ -105,7 +105,7 @@ def fit_ring(scores: np.ndarray, beliefs: np.ndarray, trusted: np.ndarray) -> tu
     """
     squares = scores * scores
     # A start that does not depend on the order of cells or genes.
-    ways = scores.T @ np.cos(np.outer((scores + squares).mean(axis=1), np.arange(FACTORS + 1, dtype=np.float32) + 1))
+    ways = scores.T @ np.cos(np.outer((own := (scores + squares).mean(axis=1)) / (own.std() + 1e-9), np.arange(FACTORS + 1, dtype=np.float32) + 1))
     for _ in range(ROUNDS):
         before = mean_angles(beliefs)
         ring, beliefs, ways = _round(scores, squares, beliefs, trusted, ways)

@@ -33,7 +33,7 @@ def waves(phases: np.ndarray, chosen: np.ndarray, rng: Generator) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Lineage:
-    """The first of the `courses` is the pool's, and the second the trunk's. Each `begins` so many hours after the pool."""
+    """The `courses` are the pool's, the trunk's and the fates'. Each `begins` so many hours after the pool."""
 
     names: list[str]
     courses: list[np.ndarray]

@@ -1,4 +1,8 @@
 from .boundary import bifurcation_boundary as bifurcation_boundary
+from .conditions import compare_conditions as compare_conditions
+from .cycle import along_phase as along_phase
+from .cycle import cycle_heatmap as cycle_heatmap
+from .cycle import cycle_phase as cycle_phase
 from .genes import cycle_genes as cycle_genes
 from .landscape import ddga_landscape as ddga_landscape
 from .morse import morse_graph as morse_graph

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from sctwa.pl.drawing import literal
 
-MARKERS = "os^DvP"
+MARKERS, LINES = "os^DvP", ("-", "--", ":", "-.")
 
 
 def _fit_scale(ax: Axes, which: str, values: np.ndarray) -> None:
@@ -19,7 +19,7 @@ def _fit_scale(ax: Axes, which: str, values: np.ndarray) -> None:
         values.min() >= 0
         and 2 < len(positive) <= 30
         and positive[-1] > 50 * positive[0]
-        and np.median(positive) < positive[-1] / 8
+        and np.median(positive) < positive[-1] / 5
     ):
         getattr(ax, f"set_{which}scale")("symlog", linthresh=positive[0], linscale=0.5)
 
@@ -27,6 +27,17 @@ def _fit_scale(ax: Axes, which: str, values: np.ndarray) -> None:
 def _axis_label(result: Mapping[str, Any], axis: int) -> str:
     name, unit = result["params"]["along"][axis], result["units"][axis]
     return literal(f"{name} ({unit})" if unit else name)
+
+
+def _height(result: Mapping[str, Any]) -> tuple[str, str]:
+    """The column of the samples that is drawn upwards, and its label. Results of format 1 have no fractions."""
+    if "cycling_fraction" in result["samples"]:
+        return "cycling_fraction", "share of cells that cycle"
+    return "p_cycle", "probability of cycling"
+
+
+def _limits(heights: pd.Series) -> np.ndarray:
+    return np.array([-0.05, 1.15]) * (heights.max() if heights.max() > 0 else 1)
 
 
 def _draw_samples(ax: Axes, x: np.ndarray, y: np.ndarray, samples: pd.DataFrame, palette: Mapping[str, str]) -> None:
@@ -53,9 +64,16 @@ def _draw_samples(ax: Axes, x: np.ndarray, y: np.ndarray, samples: pd.DataFrame,
 def _along_one(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str]) -> None:
     samples, values, transitions = result["samples"], result["covariates"][:, 0], result["transitions"]
     _fit_scale(ax, "x", values)
-    # Conditions that agree would hide each other, so each is drawn a little nearer the middle.
-    inset = 0.03 * np.minimum(pd.factorize(samples["condition"])[0], 5) if "condition" in samples else 0
-    _draw_samples(ax, values, inset + (1 - 2 * inset) * samples["p_cycle"].to_numpy(), samples, palette)
+    column, label = _height(result)
+    curves = result.get("curves", pd.DataFrame())
+    for k, (_, own) in enumerate(curves.groupby(curves.get("condition", np.zeros(len(curves))), sort=False)):
+        ax.fill_between(own["position"], own["low"], own["high"], color=palette["cycle"], alpha=0.15, lw=0)
+        ax.plot(own["position"], own["cycling_fraction"], color=palette["cycle"], ls=LINES[k % len(LINES)], lw=1)
+    for k, row in enumerate(result.get("half_maximal", pd.DataFrame()).to_dict("records")):
+        span = np.clip([row["low"], row["position"], row["high"]], values.min(), values.max())
+        middle, name = (row["fraction_before"] + row["fraction_after"]) / 2, None if k else "half-maximal"
+        ax.errorbar(span[1], middle, xerr=np.diff(span)[:, None], fmt="kD", ms=4, capsize=2, lw=1, label=name, zorder=4)
+    _draw_samples(ax, values, samples[column].fillna(0).to_numpy(), samples, palette)
     for k, row in enumerate(transitions.to_dict("records")):
         ax.axvspan(row["low"], row["high"], color="0.5", alpha=0.15, lw=0, label=None if k else "95% interval")
         ax.axvline(row["position"], color="0.2", linewidth=1)
@@ -63,9 +81,8 @@ def _along_one(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str]) 
         side = "left" if here - first < 0.6 * (last - first) else "right"
         whose = f"{literal(row['condition'])}: " if "condition" in row else ""
         text = f" {whose}{row['before']} → {row['after']} at {row['position']:.3g} "
-        ax.text(row["position"], 0.55 - 0.07 * k, text, fontsize=8, ha=side, transform=ax.get_xaxis_transform())
-    height = "probability that the sample cycles" if result["params"]["groupby"] else "cycling, in bins of cells"
-    ax.set(xlabel=_axis_label(result, 0), ylabel=height, ylim=(-0.05, 1.05))
+        ax.text(row["position"], 0.93 - 0.07 * k, text, fontsize=8, ha=side, transform=ax.get_xaxis_transform())
+    ax.set(xlabel=_axis_label(result, 0), ylabel=label, ylim=_limits(samples[column]))
 
 
 def _across_two(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str], axes: list[int]) -> None:
@@ -91,18 +108,19 @@ def _across_two(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str],
 
 def _by_condition(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str]) -> None:
     samples, table = result["samples"], result["conditions"]
-    order = samples.groupby("condition", observed=True)["p_cycle"]
+    column, label = _height(result)
+    order = samples.groupby("condition", observed=True)[column]
     offsets = 0.6 * ((order.cumcount() + 0.5) / order.transform("size") - 0.5)
     x = table.index.get_indexer(samples["condition"]) + offsets.to_numpy()
-    _draw_samples(ax, x, samples["p_cycle"].to_numpy(), samples.drop(columns="condition"), palette)
+    _draw_samples(ax, x, samples[column].fillna(0).to_numpy(), samples.drop(columns="condition"), palette)
     labels = [
         f"{literal(name)}\n{row.n_cycle} of {row.n_samples} cycle"
         for name, row in zip(table.index, table.itertuples(), strict=True)
     ]
     ax.set_xticks(range(len(table)), labels)
-    ax.set(ylabel="probability that the sample cycles", ylim=(-0.05, 1.05), xlim=(-0.6, len(table) - 0.4))
+    ax.set(ylabel=label, ylim=_limits(samples[column]), xlim=(-0.6, len(table) - 0.4))
     if len(comparisons := result["comparisons"]) == 1:
-        ax.set_title(f"Fisher's exact test over samples: p = {comparisons['p_value'].iloc[0]:.2g}", fontsize=10)
+        ax.set_title(f"samples as replicates: p = {comparisons['p_value'].iloc[0]:.2g}", fontsize=10)
 
 
 def draw_covariates(ax: Axes, result: Mapping[str, Any], palette: Mapping[str, str], axes: list[int]) -> None:

@@ -9,9 +9,12 @@ from matplotlib import patheffects
 from matplotlib.axes import Axes
 
 from sctwa._core.cloud import unit
+from sctwa._cycle.markers import STAGES
 from sctwa._regime.raster import splat
 
 STREAM_SIDE = 60
+ALONG = np.linspace(0, 2 * np.pi, 100)
+SHARPNESS = 10  # of a running mean along the phase, which is then about a tenth of the cycle wide
 HALO = [patheffects.withStroke(linewidth=4, foreground="white")]
 
 
@@ -53,6 +56,21 @@ def panel_axes(
 def phase_axis(ax: Axes, label: str) -> None:
     ax.set(xlim=(0, 2 * np.pi), xlabel=label)
     ax.set_xticks(np.arange(5) * np.pi / 2, ["0", "π/2", "π", "3π/2", "2π"])
+
+
+def running_weights(phases: np.ndarray) -> np.ndarray:
+    """(`ALONG`, cells), for a running mean."""
+    weights = np.exp(SHARPNESS * np.cos(ALONG[:, None] - phases))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def mark_stages(ax: Axes, starts: np.ndarray, colour: str = "0.6") -> None:
+    """On an axis of phases, given where G1, S and G2M start; or nothing, if the stages have no names."""
+    for start, stop, name in zip(starts, [*starts[1:], 2 * np.pi], STAGES, strict=False):
+        ax.axvline(start, color=colour, linewidth=0.7 * (start > 0))
+        ax.text(
+            (start + stop) / 2, 1.01, name, ha="center", va="bottom", fontsize=8, transform=ax.get_xaxis_transform()
+        )
 
 
 def draw_streamlines(ax: Axes, corners: np.ndarray, field: np.ndarray) -> None:

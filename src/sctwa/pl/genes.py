@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from sctwa._anndata.containers import Container, Data
 from sctwa._anndata.expression import PHASE_KEYS, cycles, read_expression, sampled
 from sctwa._anndata.palettes import REGIME_COLOURS
-from sctwa.pl.drawing import literal, panel_axes, phase_axis
+from sctwa.pl.drawing import ALONG, literal, panel_axes, phase_axis, running_weights
 
 MOST_GENES = 60
-SHARPNESS = 10  # of the running mean, which is then about a tenth of the cycle wide
 
 
 def cycle_genes(
@@ -30,7 +29,7 @@ def cycle_genes(
     Parameters
     ----------
     adata
-        With the result of `tl.ddga_landscape` or of `tl.dynamic_regime`.
+        With the result of `tl.cycle_phase`, `tl.ddga_landscape` or `tl.dynamic_regime`.
     genes
         Up to 60, such as the first of `tl.cycle_genes(adata)["gene"]`.
     cycle
@@ -54,13 +53,12 @@ def cycle_genes(
     if not 0 < len(names) <= MOST_GENES or (cycle is not None and cycle not in loops):
         raise ValueError(f"Pass 1 to {MOST_GENES} genes, and one of {list(loops)} as cycle=.")
     rows = sampled(loops[cycle or next(iter(loops))], np.random.default_rng(0))
-    values, along = read_expression(cells, rows, layer).values, np.linspace(0, 2 * np.pi, 100)
-    weights = np.exp(SHARPNESS * np.cos(along[:, None] - phases[rows]))
+    values, weights = read_expression(cells, rows, layer).values, running_weights(phases[rows])
     axes = panel_axes(len(names), ax, ncols, (2.9, 2.3))
     for k, (panel, name) in enumerate(zip(axes, names, strict=True)):
         own = values[:, np.argmax(cells.var_names == name)]
         panel.scatter(phases[rows], own, s=6, color="0.6", lw=0, rasterized=True)
-        panel.plot(along, weights @ own / weights.sum(axis=1), color=REGIME_COLOURS["cycle"], linewidth=2)
+        panel.plot(ALONG, weights @ own, color=REGIME_COLOURS["cycle"], linewidth=2)
         phase_axis(panel, "phase (radians)")
         panel.set(title=literal(name), ylabel="" if k % ncols else "log expression")
         panel.spines[["top", "right"]].set_visible(False)

@@ -70,18 +70,23 @@ def _judge_samples(
     found = Measures(source.timing(source.phases(), samples.codes[source.rows].astype(int), len(samples.categories)))
     probabilities, own = alone.probabilities, alone.probabilities.argmax(axis=1)
     probabilities[found.go_round & (own != CYCLE)] = np.eye(len(REGIMES))[CYCLE]
-    # A few stray cells are no cycle, but they are the best estimate of a fraction too small to be seen.
-    is_shared = found.go_round | ((own != CYCLE) & (found.n_cycling < FEWEST_CELLS))
-    fractions = np.where(is_shared, found.cycling_fractions, own == CYCLE)
-    return probabilities, fractions, (own != UNDETERMINED) | found.go_round | found.have_stopped
+    # A few stray cells are no cycle, but they are the best estimate of a fraction that is too small to be seen.
+    is_alone = (found.have_stopped & ((own == CYCLE) | (found.n_cycling >= FEWEST_CELLS))) | ~found.n_cycling.any()
+    decided = (own != UNDETERMINED) | found.go_round | found.have_stopped
+    return probabilities, np.where(is_alone, np.where(decided, own == CYCLE, np.nan), found.cycling_fractions), decided
 
 
-def _dose_responses(
-    covariates: Covariates, fractions: np.ndarray, parts: dict[str, np.ndarray], rng: np.random.Generator
-) -> dict[str, pd.DataFrame]:
+def _by_condition(covariates: Covariates, chosen: np.ndarray) -> dict[str, np.ndarray]:
+    conditions = covariates.conditions
+    return (
+        {"": chosen} if conditions is None else {name: chosen & (conditions == name) for name in conditions.categories}
+    )
+
+
+def _dose_responses(covariates: Covariates, fractions: np.ndarray, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
     fits = {
         name: fit
-        for name, own in parts.items()
+        for name, own in _by_condition(covariates, np.isfinite(fractions)).items()
         if (fit := half_maximal(covariates.values[own, 0], fractions[own], rng))
     }
     tables = {
@@ -194,15 +199,8 @@ def bifurcation_boundary(
         probabilities, pd.Index(samples.categories, name="sample"), [f"p_{regime}" for regime in REGIMES]
     )
     table.insert(0, "regime", np.asarray(verdicts, object))
-    table = table.assign(
-        n_cells=samples.value_counts().to_numpy(), cycling_fraction=np.where(decided, fractions, np.nan)
-    )
+    table = table.assign(n_cells=samples.value_counts().to_numpy(), cycling_fraction=fractions)
     conditions = covariates.conditions
-    parts = (
-        {"": decided}
-        if conditions is None
-        else {name: decided & (conditions == name) for name in conditions.categories}
-    )
     search, evidence = changes_of_regime, probabilities.copy()
     if groupby is None:
         search, evidence[:, CYCLE] = (
@@ -213,7 +211,7 @@ def bifurcation_boundary(
         evidence[:, CYCLE] /= np.where(verdicts.codes == UNDETERMINED, np.inf, 1 - probabilities[:, UNDETERMINED])
     found = {
         name: (covariates.values[own], search(covariates.values[own], evidence[own], generator))
-        for name, own in parts.items()
+        for name, own in _by_condition(covariates, decided).items()
     }
     if groupby is None:
         values, changes = found[""]
@@ -233,9 +231,9 @@ def bifurcation_boundary(
     if conditions is not None:
         table["condition"] = np.asarray(conditions, object)
         kinds = REGIMES if UNDETERMINED in verdicts.codes[decided] else REGIMES[:UNDETERMINED]
-        entry |= condition_tables(conditions[decided], verdicts[decided].set_categories(kinds), table[decided])
+        entry |= condition_tables(conditions, verdicts.set_categories(kinds), decided, table)
     if groupby is not None and len(covariates.names) == 1:
-        entry |= _dose_responses(covariates, fractions, parts, generator)
+        entry |= _dose_responses(covariates, fractions, generator)
     container = cells.receiver(container, copy=copy)
     columns = {column: pd.Categorical.from_codes(regimes, REGIMES), f"{key_added}_sample": samples}
     palettes = {column: colours(container.adata, column)}

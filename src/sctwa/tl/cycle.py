@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from sctwa._fit.genes import AROUND
 from sctwa._fit.harmonics import TURN
 
 TOOL = "tl.cycle_phase"
-HalfLife = float | str | Mapping[str, float] | pd.Series | ArrayLike | None
+HalfLife: TypeAlias = "float | str | Mapping[str, float] | pd.Series | ArrayLike | None"
 
 
 def _half_lives(adata: AnnData, given: HalfLife) -> np.ndarray:

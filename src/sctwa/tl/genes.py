@@ -33,9 +33,9 @@ def cycle_genes(
     Parameters
     ----------
     adata
-        With the result of `ddga_landscape` or of `dynamic_regime`.
+        With the result of `cycle_phase`, `ddga_landscape` or `dynamic_regime`.
     key
-        The `key_added` of that result. By default `landscape` or `regime`, whichever was computed last.
+        The `key_added` of that result. By default `cycle`, `landscape` or `regime`, whichever was computed last.
     layer
         The expression, not smoothed over neighbours. By default `X`; or, if that is missing or smoothed, the layer
         `counts`, `spliced` or `total`. Counts are normalised and logged.

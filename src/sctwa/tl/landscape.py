@@ -15,7 +15,15 @@ from sctwa._anndata.cycles import CycleInput
 from sctwa._anndata.models import Fitter
 from sctwa._anndata.results import check_key, write_result
 from sctwa._cells.evidence import COUNTS
-from sctwa._cells.landscape import NOTHING_RECURS, Group, borrowed_sites, pooled_entry, principal_plane, sites_of, window
+from sctwa._cells.landscape import (
+    NOTHING_RECURS,
+    Group,
+    borrowed_sites,
+    pooled_entry,
+    principal_plane,
+    sites_of,
+    window,
+)
 from sctwa._cells.measures import Measures
 from sctwa._core.cloud import FEWEST_CELLS, Cloud
 from sctwa._landscape.result import arrays
@@ -47,7 +55,9 @@ def _fit_groups(
     cells, codes, phases, groups = source.cells, labels.codes[source.rows].astype(int), source.phases(), {}
     measures = Measures(timing := source.timing(phases, codes, len(labels.categories)))
     paces = zip(timing.speeds_of_counts(), timing.speeds_of_velocities(), measures.go_round, strict=True)
-    for k, (by_counts, by_velocities, goes_round) in enumerate(tqdm(paces, "Groups", timing.count, delay=3, leave=False)):
+    for k, (by_counts, by_velocities, goes_round) in enumerate(
+        tqdm(paces, "Groups", timing.count, delay=3, leave=False)
+    ):
         part = replace(cells, chosen=cells.chosen & (labels.codes == k))
         cloud, sites, error = part.used, sites_of(fitter.flowing_model(part)), 0.0
         refit = goes_round and not any(site.route for site in sites)
@@ -127,7 +137,9 @@ def ddga_landscape(
     axes, model = chosen_axes(cells.idle, components), fitter.flowing_model(cells)
     source = CycleInput.of_cells(container, cells, model)
     if labels is None:
-        found = {"": (cells.rows, Group.fit(cells.used, sites_of(model), source.phases(loops_only=True).on_loops, diffusion))}
+        found = {
+            "": (cells.rows, Group.fit(cells.used, sites_of(model), source.phases(loops_only=True).on_loops, diffusion))
+        }
     else:
         sizes = _group_sizes(cells, labels)
         found = _fit_groups(source, fitter, labels.set_categories(sizes.index[sizes >= FEWEST_CELLS]), diffusion)

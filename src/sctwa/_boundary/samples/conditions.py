@@ -12,11 +12,11 @@ COLUMNS = ["first", "second", "regime_first", "regime_second", "estimate", "low"
 
 
 def condition_tables(
-    conditions: pd.Categorical, regimes: pd.Categorical, samples: pd.DataFrame
+    conditions: pd.Categorical, regimes: pd.Categorical, decided: np.ndarray, samples: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
-    """`samples` has the `cycling_fraction` and the `n_cells` of each."""
+    """`samples` has the `cycling_fraction` and the `n_cells` of each. Only `decided` regimes are counted."""
     counts = np.zeros((len(conditions.categories), len(regimes.categories)), int)
-    np.add.at(counts, (conditions.codes, regimes.codes), 1)
+    np.add.at(counts, (conditions.codes[decided], regimes.codes[decided]), 1)
     names, sizes = np.array(conditions.categories, object), counts.sum(axis=1)
     commonest = np.where(sizes > 0, np.array(regimes.categories, object)[counts.argmax(axis=1)], "undetermined")
     cycling = counts[:, regimes.categories.get_loc("cycle")]
@@ -35,8 +35,9 @@ def condition_tables(
     for a, b in combinations(range(len(names)), 2):
         contrast = Contrast(conditions.codes == a, conditions.codes == b, np.arange(len(conditions)))
         effect = contrast.of_shares(fractions, cells)
-        # Where no sample of either cycles, they may still differ in whether their cells settle.
-        tested = effect if cycling[[a, b]].any() else contrast.of_shares(np.asarray(regimes == "point", float), cells)
+        # Where no cell of either cycles, they may still differ in whether their cells settle.
+        is_cycling = np.any(fractions[contrast.is_control | contrast.is_treated] > 0)
+        tested = effect if is_cycling else contrast.of_shares(np.where(decided, regimes == "point", np.nan), cells)
         rows.append((*names[[a, b]], *commonest[[a, b]], effect.estimate, effect.low, effect.high, tested.p_value))
     pairs = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:], float))
     return {"conditions": pd.DataFrame(summary, pd.Index(names, name="condition")), "comparisons": with_fdr(pairs)}

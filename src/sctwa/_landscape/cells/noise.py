@@ -31,6 +31,7 @@ def measurement_noise(unit_variances: np.ndarray, squares: np.ndarray, patches: 
     """The likeliest variance of measurement, which differs from diffusion only where the pull varies.
 
     Errors in the pull would pass for it, so it must explain a good share of the spread, and in most `patches`.
+    If it leaves nothing to diffusion, the width simply does not follow the pull that was fitted.
     """
     choices = BLURS * squares.mean()
     plain, *others = (
@@ -39,7 +40,11 @@ def measurement_noise(unit_variances: np.ndarray, squares: np.ndarray, patches: 
     )
     best = int(np.argmin(np.sum(others, axis=1)))
     gains = np.bincount(patches, plain - others[best])
-    return float(choices[best]) if best > 0 and gains.sum() > CLEAR_ERRORS * gains.std() * len(gains) ** 0.5 else 0.0
+    is_clear = best > 0 and gains.sum() > CLEAR_ERRORS * gains.std() * len(gains) ** 0.5
+    left = (
+        likeliest_diffusion(unit_variances, squares, choices[best]) * unit_variances.mean() / (squares.mean() + 1e-300)
+    )
+    return float(choices[best]) if is_clear and left > (1 - BLURS[-1]) / 2 else 0.0
 
 
 def balancing_diffusion(cloud: Cloud, patches: np.ndarray, *, is_loop: bool) -> tuple[float, float]:

@@ -45,7 +45,11 @@ class Halves:
         samples = [canonical_sample(cloud, MOST_CELLS, site.cells) for site in sites]
         for _ in range(HALVES):
             parts = (rng.choice(rows, min(max(len(rows) // 2, FEWEST_CELLS), len(rows)), False) for rows in samples)
-            own = [on_cells(site, cloud, rows) for site, rows in zip(sites, parts, strict=True) if len(rows) >= FEWEST_CELLS]
+            own = [
+                on_cells(site, cloud, rows)
+                for site, rows in zip(sites, parts, strict=True)
+                if len(rows) >= FEWEST_CELLS
+            ]
             halves += [half] if (half := Population.fit(cloud, own, None)) else []
         return cls(whole, halves)
 
@@ -62,7 +66,9 @@ class Halves:
     def period_error(self, fit: Fit) -> float:
         if not fit.component.is_cycle:
             return np.nan
-        error = _spread([own.component.cycle.period for _, own in self._like(fit)], period := fit.component.cycle.period)
+        error = _spread(
+            [own.component.cycle.period for _, own in self._like(fit)], period := fit.component.cycle.period
+        )
         return float(np.hypot(error, FRINGE * fit.site.leaks * period))
 
     def profiles(self, fit: Fit, loadings: np.ndarray, blur: np.ndarray) -> np.ndarray:
