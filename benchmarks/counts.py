@@ -14,7 +14,7 @@ import scvelo as scv
 from hard_cells import cycling_shares
 from measuring import DATA, best_time, in_new_process, report, run_parts
 from scipy.sparse import csr_matrix
-from tissue_scores import bare_counts, cross_boundary_direction, has_cycle_and_fates, is_silent, s_to_g2m, shuffled
+from tissue_scores import bare_counts, cross_boundary_direction, has_cycle_and_fates, is_silent, shuffled
 
 import sctwa
 
@@ -138,7 +138,6 @@ def real_tissues():
         "U2OS MERFISH",
         one_cycle=has_one_cycle(whole),
         cycling=(obs["regime"] == "cycle").mean(),
-        s_to_g2m=s_to_g2m(whole),
         of_20=sum(map(has_one_cycle, draws(merfish, 20))),
     )
     kidney = ad.read_h5ad(DATA / "kidney_rest.h5ad")

@@ -36,12 +36,6 @@ def cross_boundary_direction(pancreas, arrows):
     return np.mean(scores)
 
 
-def s_to_g2m(adata):
-    """Radians along the flow, between the mean phases of the two stages."""
-    means = np.exp(1j * adata.obs["regime_phase"]).groupby(adata.obs["stage"], observed=True).mean()
-    return np.angle(means["G2M"] / means["S"]) % (2 * np.pi)
-
-
 def is_silent(adata):
     nodes = adata.uns["morse_graph"]["nodes"]
     return (adata.obs["regime"] == "undetermined").mean() >= 0.95 and not (nodes["stability"] == "attractor").any()

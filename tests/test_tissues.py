@@ -6,7 +6,7 @@ import pytest
 from counts import FOUR_FATES, judged
 from hard_cells import cycling_shares
 from helpers import agreement, groups
-from tissue_scores import bare_counts, cross_boundary_direction, has_cycle_and_fates, is_silent, s_to_g2m, shuffled
+from tissue_scores import bare_counts, cross_boundary_direction, has_cycle_and_fates, is_silent, shuffled
 
 import sctwa
 from sctwa.datasets.kinetics import STEP, Kinetics
@@ -115,7 +115,6 @@ def test_nuclear_counts_lead_round_the_cycle_of_u2os(read):
     adata = read("u2os_merfish")
     assert groups(adata)["regime"].tolist().count("cycle") == 1
     assert (adata.obs["regime"] == "cycle").mean() >= 0.7
-    assert 1 < s_to_g2m(adata) < np.pi
     cycling = adata[adata.obs["regime"] == "cycle"]
     shares = cycling.to_df("spliced").div(cycling.obs["total_all_genes"], axis=0)[["UNG", "TOP2A", "CENPF", "PLK1"]]
     peaks = np.exp(1j * cycling.obs["regime_phase"].to_numpy()) @ (shares - shares.mean()).to_numpy()

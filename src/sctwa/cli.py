@@ -11,7 +11,13 @@ from typing import Any
 import sctwa
 from sctwa._core.files import check_writable
 
-KEYS = {"regime": "regime", "morse": "morse_graph", "landscape": "landscape", "boundary": "bifurcation"}
+KEYS = {
+    "regime": "regime",
+    "morse": "morse_graph",
+    "landscape": "landscape",
+    "boundary": "bifurcation",
+    "cycle": "cycle",
+}
 
 
 def _demo() -> None:
@@ -32,7 +38,8 @@ def _analyze(
     from sctwa._report.saving import SourceFile
     from sctwa._report.summary import Summary
 
-    tools = [name for name in KEYS if name in tools or ("all" in tools and (name != "boundary" or options["along"]))]
+    usual = ["regime", "morse", "landscape", *(["boundary"] if options["along"] else [])] if "all" in tools else []
+    tools = [name for name in KEYS if name in (*tools, *usual)]
     if ("boundary" in tools) != bool(options["along"]):
         raise ValueError("--along and the boundary go together, as in --tools boundary --along dose --samples sample.")
     if key_added and len(tools) > 1:
@@ -79,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     analyze.add_argument("--tools", nargs="+", choices=[*KEYS, "all"], default=["regime"], help="(default: regime)")
     analyze.add_argument("--groupby", help="an obs column of clusters, which regime judges and morse names sets after")
+    analyze.add_argument("--half-life", type=float, help="for cycle, the half-life of the median gene's RNA in hours")
     analyze.add_argument("--along", nargs="+", help="for boundary, obs columns such as a dose or a pseudotime")
     analyze.add_argument("--samples", help="for boundary, the obs column of samples")
     analyze.add_argument(

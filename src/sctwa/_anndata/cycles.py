@@ -27,6 +27,7 @@ from sctwa._cells.model import Model
 from sctwa._cells.timing import Timing
 from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._counts.source import Counts
+from sctwa._cycle.fit import FEWEST_OSCILLATING
 from sctwa._cycle.markers import FEWEST_MARKERS, marker_peaks
 
 
@@ -146,6 +147,8 @@ class CycleInput:
     def genes(self) -> Genes | None:
         """Spliced counts are preferred, so that the noise of unspliced ones has no say in the phase."""
         (matrix, var), counts = self._expression, self.counts
+        if len(var) < FEWEST_OSCILLATING:
+            return None
         if counts is not None:
             return Genes(lambda chosen: counts(chosen).spliced, _peaks(var), self.batches, False)
         is_basis = self.cells is not None and self.cells.basis == GENES

@@ -76,7 +76,10 @@ class Phases:
         if found:
             stopped = model.per_cell([island.field.is_resting for island in model.islands], False)
             loop = Loop(
-                np.where(verdicts.group == verdicts.group[found[0][0][0]], routes, np.nan), np.isnan(routes), stopped
+                cloud,
+                np.where(verdicts.group == verdicts.group[found[0][0][0]], routes, np.nan),
+                np.isnan(routes),
+                stopped,
             )
         return phases._refined(genes, loop, [own for own, _ in found], loops_only=loops_only) if genes else phases
 
@@ -111,6 +114,11 @@ class Phases:
     def starts(self) -> np.ndarray | None:
         """Of the stages, if markers name them."""
         return None if self.cycle is None else self.cycle.starts
+
+    @property
+    def oscillating(self) -> np.ndarray:
+        """Genes, the clearest first."""
+        return self.cycle.ranked[: self.cycle.n_clear] if self.cycle else np.zeros(0, int)
 
     @property
     def names(self) -> list[str]:

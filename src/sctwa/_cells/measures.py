@@ -79,7 +79,8 @@ class Measures:
     def _fill_the_loop(self) -> np.ndarray:
         arcs = self.timing.phases.phases // (TURN / ARCS)
         fewest = np.min([self.total(arcs == k) for k in range(ARCS)], axis=0)
-        return (fewest >= np.maximum(1, FEWEST_IN_ARC * self.n_cycling)) & (self.timing.amplitudes() > SHRUNKEN)
+        are_round = (fewest >= np.maximum(1, FEWEST_IN_ARC * self.n_cycling)) & (self.timing.amplitudes() > SHRUNKEN)
+        return are_round if self.timing.lags[-1] else are_round & ~self.timing.spiral_inwards()
 
     @property
     def go_round(self) -> np.ndarray:

@@ -11,10 +11,11 @@ from sctwa._core.cloud import Cloud, split_by
 from sctwa._counts.source import Counts
 from sctwa._cycle.fit import FEWEST_CYCLING
 from sctwa._cycle.levels import sizes_apart_from
-from sctwa._cycle.speed import Lags, Speed, Wave, angular_speed
+from sctwa._cycle.speed import SURE, Lags, Speed, Wave, rates_of
 
 MOST_CELLS = 3000  # of a group; the genes' half-lives then limit the period, and not the counts
-MOST_GENES = 500
+MOST_GENES = 400
+INWARDS = 0.15  # of the angular speed; a real loop's arrows point inwards by nearly so much
 UNKNOWN = Speed(np.nan, np.inf)
 
 
@@ -36,7 +37,8 @@ class Timing:
 
     @property
     def genes(self) -> np.ndarray:
-        return self.phases.cycle.oscillating[:MOST_GENES] if self.phases.cycle else np.zeros(0, int)
+        """The likeliest to oscillate. Their unspliced counts then say which do."""
+        return self.phases.cycle.ranked[:MOST_GENES] if self.phases.cycle else np.zeros(0, int)
 
     def _waves(self, fit: Callable[[np.ndarray], list[Wave]]) -> list[list[Wave] | None]:
         """For each group that has enough cells, and then for all."""
@@ -53,8 +55,8 @@ class Timing:
             return [None] * (self.count + 1)
 
         def fit(rows: np.ndarray) -> list[Wave]:
-            phases, genes = self.phases.phases[rows], self.genes
-            return [Wave.of(one[:, genes].toarray(), phases, one @ sizes_apart_from(one, genes)) for one in read(rows)]
+            phases, genes, clear = self.phases.phases[rows], self.genes, self.phases.oscillating
+            return [Wave.of(one[:, genes].toarray(), phases, one @ sizes_apart_from(one, clear)) for one in read(rows)]
 
         return [Lags(*waves) if waves else None for waves in self._waves(fit)]
 
@@ -69,7 +71,7 @@ class Timing:
     @property
     def angular_speed(self) -> Speed:
         """Of the velocities of all cycling cells."""
-        return angular_speed(*self.flows[-1]) if self.flows[-1] else UNKNOWN
+        return rates_of(*self.flows[-1])[0] if self.flows[-1] else UNKNOWN
 
     def speeds_of_counts(self) -> list[Speed]:
         """Of each group, as a multiple of that of all. All are unknown unless unspliced counts lead."""
@@ -79,10 +81,16 @@ class Timing:
     def speeds_of_velocities(self) -> list[Speed]:
         """Likewise."""
         pooled = self.angular_speed
-        own = [angular_speed(*waves) if waves and pooled.direction > 0 else UNKNOWN for waves in self.flows[:-1]]
+        own = [rates_of(*waves)[0] if waves and pooled.direction > 0 else UNKNOWN for waves in self.flows[:-1]]
         return [
             Speed(one.value / pooled.value, one.error / abs(pooled.value)) if one.error < np.inf else one for one in own
         ]
+
+    def spiral_inwards(self) -> np.ndarray:
+        """Whether each group does, beside all cells. The rim of a resting population may, where others have a loop."""
+        *own, pooled = (rates_of(*waves) if waves else None for waves in self.flows)
+        least = pooled[1].value - INWARDS * abs(pooled[0].value) if pooled else -np.inf
+        return np.array([bool(one and one[1].value + SURE * one[1].error < least) for one in own])
 
     def amplitudes(self) -> np.ndarray:
         """Of each group's way round, as a multiple of that of all."""

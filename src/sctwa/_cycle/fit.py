@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from tqdm.auto import tqdm
 
+from sctwa._core.cloud import Cloud
 from sctwa._counts.normalising import FEWEST_DETECTIONS
 from sctwa._cycle.levels import Levels
 from sctwa._cycle.markers import FEWEST_MARKERS, QUIESCENT, Stages, activity_weights, rough_angles
@@ -40,6 +41,7 @@ FEWEST_OSCILLATING = 10  # genes; with fewer, the loop's own coordinates tell th
 class Loop:
     """What the flow says of every cell."""
 
+    cloud: Cloud
     angles: np.ndarray  # NaN off the largest loop
     outside: np.ndarray  # of all loops
     stopped: np.ndarray
@@ -75,7 +77,7 @@ class _Start:
     def find(cls, levels: Levels, order: np.ndarray, peaks: np.ndarray, loop: Loop | None) -> "_Start | None":
         activity, values = _marker_weights(levels, searched := order[:SEARCHED], peaks)
         if activity is None:
-            if loop is None or len(peaks) < FEWEST_OSCILLATING:
+            if loop is None:
                 return None
             seeds = order[loop.carried[order]][:SAMPLED]
             return cls(seeds, loop.angles[seeds], None, loop) if len(seeds) >= FEWEST_CYCLING else None
@@ -112,7 +114,8 @@ class Cycle:
     needed: np.ndarray  # the activity above which each cell cycles
     scorer: Scorer
     ring: Ring
-    oscillating: np.ndarray  # genes, the clearest first
+    ranked: np.ndarray  # genes, by the clearness of their waves
+    n_clear: int
     clock: np.ndarray  # the phase at each angle of the ring's grid
     rest: Rest | None = None
     starts: np.ndarray | None = None  # of the stages
@@ -138,7 +141,7 @@ class Cycle:
         factors, marks, staying = sample.batch_factors(genes, angles), peaks[genes], sample.seeds
         if loop:
             scores = sample.scored(genes, staying, factors)[1]
-            staying[: len(angles)] = ~are_leaving(scores[staying], angles, scores[loop.outside[sample.rows]])
+            staying[: len(angles)] = ~are_leaving(scores[staying], start.angles, scores[loop.outside[sample.rows]])
         scorer, scores = sample.scored(genes, staying, factors)
         ring, beliefs = fit_ring(scores[staying], beliefs_near(evened(angles[staying[: len(angles)]])), marks >= 0)
         is_clear = ring.explained * staying.sum() > CLEAR * BY_CHANCE
@@ -149,7 +152,7 @@ class Cycle:
         if loop:  # mid-G1 cells have few markers and move slowly, so on the loop only the quietest are in G0
             needed[np.isfinite(loop.angles)], needed[loop.carried] = QUIESCENT / 2, -1
         cycle = cls(
-            levels, batches, activity, needed, scorer, ring, genes[np.argsort(-ring.explained)[: is_clear.sum()]], GRID
+            levels, batches, activity, needed, scorer, ring, genes[np.argsort(-ring.explained)], is_clear.sum(), GRID
         )
         if loop:
             fair, suspected = (
@@ -166,11 +169,13 @@ class Cycle:
             cycling &= fair if np.sum(cycling & fair) > SAMPLED / 2 or fair.all() else sample.seeds
             staying = cycling if cycling.sum() >= FEWEST_CYCLING else staying
             beliefs = ring.beliefs(scores[staying])
-        return cycle._timed(beliefs, scores[staying], marks)
+        return cycle._timed(
+            beliefs, scores[staying], marks, loop.cloud[sample.rows[staying]].in_doubles() if loop else None
+        )
 
-    def _timed(self, beliefs: np.ndarray, scores: np.ndarray, peaks: np.ndarray) -> "Cycle":
+    def _timed(self, beliefs: np.ndarray, scores: np.ndarray, peaks: np.ndarray, cloud: Cloud | None) -> "Cycle":
         """Without markers, zero is where the clearest gene peaks."""
-        phases = mean_angles(beliefs, clock := clock_of(mean_angles(beliefs)))
+        phases = mean_angles(beliefs, clock := clock_of(mean_angles(beliefs), cloud))
         if self.activity is None:
             return replace(self, clock=clock - np.angle(scores[:, self.ring.explained.argmax()] @ np.exp(1j * phases)))
         stages = Stages.of(scores[:, peaks >= 0], peaks[peaks >= 0], phases)

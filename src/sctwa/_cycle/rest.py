@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from sctwa._core.cloud import radius_of, squared_lengths
 from sctwa._cycle.ring import GRID, WAVES, Ring
+from sctwa._fit.angles import sectors_of
 from sctwa._fit.harmonics import waves
 
 STATES = 6  # the cycle's genes fade along one path, whatever else the cells become
@@ -25,10 +26,18 @@ def are_leaving(scores: np.ndarray, angles: np.ndarray, outside: np.ndarray) -> 
     if len(outside) < NEAREST * FEWEST_AT_REST:
         return np.zeros(len(scores), bool)
     way = outside[np.argsort(squared_lengths(outside))[: len(outside) // NEAREST]].mean(axis=0)
-    plane = np.linalg.qr(scores.T @ waves(angles, 1)[:, 1:])[0]
-    heights = scores @ (way - plane @ (plane.T @ way))
-    low, middle = np.quantile(heights, (0.1, 0.4))  # a standard deviation apart, and both below those that leave
-    return heights > middle + LEAVING * (middle - low)
+    leaving = np.zeros(len(scores), bool)
+    for _ in range(ROUNDS):  # they tilt the plane too, until they are left out of it
+        sectors = sectors_of(angles[~leaving])
+        roots = np.bincount(sectors)[sectors, None] ** -0.5
+        slopes = (np.linalg.pinv(waves(angles[~leaving], 1) * roots) * roots.T)[1:] @ scores[~leaving]
+        plane = np.linalg.qr(slopes.T)[0]
+        heights = scores @ (way - plane @ (plane.T @ way))
+        low, middle = np.quantile(
+            heights[~leaving], (0.1, 0.4)
+        )  # a standard deviation apart, and both below those that leave
+        leaving = heights > middle + LEAVING * (middle - low)
+    return leaving
 
 
 @dataclass(frozen=True)

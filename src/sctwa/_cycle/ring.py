@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from sctwa._fit.harmonics import FINEST, TURN, waves
-from sctwa._fit.paces import SLOWEST
+from sctwa._core.cloud import Cloud
+from sctwa._fit.harmonics import COARSEST, EVEN, FINEST, TURN, curve, waves
+from sctwa._fit.paces import SLOWEST, thin_paces
 
 GRID = np.arange(72) * TURN / 72
 HARMONICS = 2  # with a third, the ring takes in more of the differences between cell types
@@ -105,7 +106,11 @@ def fit_ring(scores: np.ndarray, beliefs: np.ndarray, trusted: np.ndarray) -> tu
     """
     squares = scores * scores
     # A start that does not depend on the order of cells or genes.
-    ways = scores.T @ np.cos(np.outer((own := (scores + squares).mean(axis=1)) / (own.std() + 1e-9), np.arange(FACTORS + 1, dtype=np.float32) + 1))
+    ways = scores.T @ np.cos(
+        np.outer(
+            (own := (scores + squares).mean(axis=1)) / (own.std() + 1e-9), np.arange(FACTORS + 1, dtype=np.float32) + 1
+        )
+    )
     for _ in range(ROUNDS):
         before = mean_angles(beliefs)
         ring, beliefs, ways = _round(scores, squares, beliefs, trusted, ways)
@@ -114,11 +119,15 @@ def fit_ring(scores: np.ndarray, beliefs: np.ndarray, trusted: np.ndarray) -> tu
     return ring, beliefs
 
 
-def clock_of(angles: np.ndarray) -> np.ndarray:
-    """The phase at each angle of the `GRID`, such that cycling cells are spread evenly, as they are in time.
+def clock_of(angles: np.ndarray, cloud: Cloud | None) -> np.ndarray:
+    """The phase at each angle of the `GRID`, such that it grows evenly in time.
 
-    Each harmonic of their crowding is believed as far as it exceeds chance.
+    Time shows in how cycling cells crowd, and in the speeds of their `cloud`. Without that, each harmonic of their
+    crowding is believed as far as it exceeds chance.
     """
+    if cloud is not None:
+        times = np.cumsum(paces := thin_paces(cloud, curve(angles, cloud.positions, range(1, COARSEST + 1)), angles))
+        return np.interp(GRID, EVEN, TURN * (times - paces / 2) / times[-1])
     orders = np.arange(1, FINEST // 2)
     moments = np.exp(-1j * orders[:, None] * angles).mean(axis=1)
     moments *= np.maximum(0, 1 - 2 / (len(angles) * np.abs(moments) ** 2 + 1e-9))

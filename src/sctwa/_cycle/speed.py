@@ -8,15 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import logsumexp, softmax
 
 from sctwa._cycle.ring import HARMONICS
 from sctwa._fit.harmonics import TURN, waves
 
-LOG_RATIOS = np.arange(-5, 4, 0.01)  # of ω to the median γ
+STEP = 0.01
+LOG_RATIOS = np.arange(-5, 4, STEP)  # of ω to the median γ
 SCATTERS = np.geomspace(0.06, 1.2, 12)  # of log γ about the half-lives that were given
 UNRELATED = 0.03  # the share of genes whose lag says nothing, as when their decay is itself regulated
-CLEAR = 2  # standard errors, in the amplitude of both forms
+# Standard errors in a gene's amplitude. Long-lived RNA hardly swings, and a high bar for it would bias the median.
+CLEAR_UNSPLICED, CLEAR_SPLICED = 3, 1.5
 SURE = 3  # standard errors, in the speed, for a direction
 FEWEST_GENES = 5
 # A gene's lag is never trusted beyond this many radians, or a few abundant genes would decide.
@@ -65,11 +68,12 @@ class Speed:
         return int(np.sign(self.value)) if abs(self.value) > SURE * self.error else 0
 
 
-def angular_speed(positions: Wave, velocities: Wave) -> Speed:
-    """In radians for each unit of the velocities' time."""
+def rates_of(positions: Wave, velocities: Wave) -> tuple[Speed, Speed]:
+    """The angular speed, and the rate at which the way round widens, for each unit of the velocities' time."""
     power = np.sum(np.abs(positions.amplitudes) ** 2) + 1e-300
-    error = np.sqrt(np.abs(positions.amplitudes) ** 2 @ velocities.variances) / power
-    return Speed(float(np.vdot(positions.amplitudes, velocities.amplitudes).imag / power), float(error))
+    error = float(np.sqrt(np.abs(positions.amplitudes) ** 2 @ velocities.variances) / power)
+    rate = np.vdot(positions.amplitudes, velocities.amplitudes) / power
+    return Speed(float(rate.imag), error), Speed(float(rate.real), error)
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,9 @@ class Lags:
 
     @property
     def clear(self) -> np.ndarray:
-        return np.maximum(self.spliced.angle_variances, self.unspliced.angle_variances) < CLEAR**-2
+        return (self.unspliced.angle_variances < CLEAR_UNSPLICED**-2) & (
+            self.spliced.angle_variances < CLEAR_SPLICED**-2
+        )
 
     @property
     def lead(self) -> Speed:
@@ -97,8 +103,11 @@ class Lags:
         votes = (np.sin(np.angle(self.products)) / (self.variances + LEAST_LAG_ERROR**2))[self.clear]
         return Speed(float(votes.sum()), float(np.linalg.norm(votes)) if len(votes) >= FEWEST_GENES else np.inf)
 
-    def period(self, half_lives: np.ndarray) -> tuple[float, float, float]:
-        """In the unit of the half-lives, with its 95% interval. Genes' true half-lives scatter about those given."""
+    def period(self, half_lives: np.ndarray, unevenness: float) -> tuple[float, float, float]:
+        """In the unit of the half-lives, with its 95% interval. Genes' true half-lives scatter about those given.
+
+        `unevenness` is the relative error that all genes share, since the phase is not quite even in time.
+        """
         kept = self.clear & np.isfinite(half_lives)
         if self.lead.direction <= 0 or kept.sum() < FEWEST_GENES:
             return np.nan, np.nan, np.nan
@@ -110,7 +119,8 @@ class Lags:
             np.log(softmax(-(((LOG_RATIOS[:, None] - coarse) / scatter) ** 2) / 2, axis=1) @ fits + UNRELATED / TURN)
             for scatter in SCATTERS
         ]
-        cumulative = np.cumsum(softmax(logsumexp(np.sum(evidence, axis=2), axis=0)))
+        beliefs = softmax(logsumexp(np.sum(evidence, axis=2), axis=0))
+        cumulative = np.cumsum(beliefs := gaussian_filter1d(beliefs, unevenness / STEP)) - beliefs / 2
         ratios = np.exp(np.interp((0.5, 0.975, 0.025), cumulative, LOG_RATIOS))
         return tuple(map(float, TURN * typical / np.log(2) / ratios))  # type: ignore[return-value]
 

@@ -10,6 +10,7 @@ import sctwa
 from sctwa import pl, tl
 from sctwa._anndata.containers import Container, Data
 from sctwa._report.figures import save_figure
+from sctwa.pl.cycle import period_text
 from sctwa.tl.landscape import NoRecurrenceError
 
 TABLES = {
@@ -17,12 +18,14 @@ TABLES = {
     "morse": ["nodes", "edges"],
     "landscape": ["attractors"],
     "boundary": ["transitions", "half_maximal", "comparisons"],
+    "cycle": ["stages"],
 }
 QUESTIONS = {
     "regime": "Which cells cycle, and which settle?",
     "morse": "Which states lead to which?",
     "landscape": "Where do cells linger?",
     "boundary": "Where does the regime change?",
+    "cycle": "Where in the cell cycle is each cell?",
 }
 
 
@@ -54,6 +57,7 @@ class Summary:
     device: str = "auto"
     batch_key: str | None = None
     use_rep: str | None = None
+    half_life: float | None = None
 
     def run(self) -> None:
         """Cells without a landscape do not stop the other tools."""
@@ -67,6 +71,8 @@ class Summary:
                 tl.dynamic_regime(self.data, self.groupby, key_added=key, **shared)
             elif tool == "morse":
                 tl.morse_graph(self.data, groupby=self.groupby, key_added=key, **shared)
+            elif tool == "cycle":
+                tl.cycle_phase(self.data, half_life=self.half_life, key_added=key, **shared)
             elif tool == "boundary":
                 tl.bifurcation_boundary(self.data, self.along or [], groupby=self.samples, key_added=key, **shared)
             else:
@@ -92,6 +98,8 @@ class Summary:
             for name, unit in zip(result["params"].get("along", ()), result.get("units", ()), strict=True):
                 if unit:
                     print(f"{name} is in {unit}.")
+            if tool == "cycle":
+                print(*filter(None, (result["direction"], period_text(result))), sep="\n")
             if result.get("n_cells_nan"):
                 print(f"Left out {result['n_cells_nan']} cells with a NaN.")
             if tool == "morse":
@@ -101,6 +109,7 @@ class Summary:
                     "regime": pl.dynamic_regime,
                     "landscape": pl.ddga_landscape,
                     "boundary": pl.bifurcation_boundary,
+                    "cycle": pl.cycle_phase,
                 }
                 draw[tool](self.data, key=key, mod=self.mod, ax=part.add_subplot())  # type: ignore[operator]
         save_figure(figure, picture)

@@ -32,6 +32,11 @@ def _starts(result: Mapping[str, Any]) -> np.ndarray:
     return starts if len(starts) > 1 else starts[:0]
 
 
+def period_text(result: Mapping[str, Any]) -> str:
+    text = "period {period:.3g} ({period_low:.3g} to {period_high:.3g}) {time_unit}"
+    return text.format(**result) if np.isfinite(result["period"]) else ""
+
+
 def _dial(phases: np.ndarray) -> Embedding:
     """For cells without an embedding: those that cycle round a ring, and the others in its middle."""
     rows = np.random.default_rng(0).permutation(len(phases))[:MOST_DRAWN]
@@ -104,10 +109,7 @@ def cycle_phase(
         bar = ax.figure.colorbar(plt.cm.ScalarMappable(scale, PHASES), ax=ax, label=PHASE_LABEL, shrink=0.8)
         if len(starts := _starts(result)):
             bar.set_ticks(starts, labels=["division", "S begins", "G2 begins"])
-    if np.isfinite(result["period"]):
-        ax.set_title(
-            "period {period:.3g} ({period_low:.3g} to {period_high:.3g}) {time_unit}".format(**result), fontsize=10
-        )
+    ax.set_title(period_text(result), fontsize=10)
     return ax
 
 

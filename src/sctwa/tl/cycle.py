@@ -22,6 +22,8 @@ from sctwa._fit.genes import AROUND
 from sctwa._fit.harmonics import TURN
 
 TOOL = "tl.cycle_phase"
+# Relative errors of the period in simulations. Cells that have only just left a loop still count as on it.
+UNEVEN, PER_LEAK = 0.035, 0.3
 HalfLife: TypeAlias = "float | str | Mapping[str, float] | pd.Series | ArrayLike | None"
 
 
@@ -47,14 +49,16 @@ def _period(source: CycleInput, timing: Timing, half_lives: np.ndarray, *, in_ho
     values: Any = (np.nan,) * 3
     unit = ""
     if lags := timing.lags[-1]:
-        values, unit = lags.period(half_lives[timing.genes]), "h" if in_hours else "median half-lives"
+        leaks = [one.leak for island in (source.model.islands if source.model else ()) for one in island.findings]
+        values = lags.period(half_lives[timing.genes], np.hypot(UNEVEN, PER_LEAK * np.nanmax([0, *leaks])))
+        unit = "h" if in_hours else "median half-lives"
     elif in_hours and timing.phases.cycling.any():
         message = "half_life is not used: a period in hours needs raw spliced and unspliced counts."
         warnings.warn(message, stacklevel=3)
     elif source.carries_speed and (speed := timing.angular_speed).direction > 0:
         # Velocities have usually been averaged over neighbours, so fewer cells count than there are.
         factors = np.exp(speed.error / speed.value * AROUND**0.5 * ndtri([0.5, 0.025, 0.975]))
-        values, unit = (timing.phases.route_period or TURN / speed.value) * factors, "time of the velocities"
+        values, unit = (timing.phases.route_period or TURN / speed.value) * factors, "units of the velocities' time"
     found = dict(zip(("period", "period_low", "period_high"), map(float, values), strict=True))
     return found | {"time_unit": unit if np.isfinite(values[0]) else ""}
 
@@ -170,7 +174,7 @@ def cycle_phase(
         **period,
         **_direction(source, timing),
         "stages": _stage_table(phases, period),
-        "genes": np.asarray(source.gene_names[timing.genes], object),
+        "genes": np.asarray(source.gene_names[phases.oscillating], object),
     }
     container = source.receiver(copy=copy)
     palettes = {column: colours(container.adata, column, STAGE_COLOURS)}

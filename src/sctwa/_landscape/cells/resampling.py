@@ -14,6 +14,7 @@ from sctwa._landscape.cells.population import Fit, Population, Site
 from sctwa._landscape.sheet import potential_at
 
 HALVES = 10
+ASTRAY = 100  # times the whole's variance: a half that is so wide has lost its loop, and shows no feature
 MOST_CELLS = 2000  # of an attractor; errors are then those of so many cells, which is as good as the fit itself
 # Where a loop leaks, which cells are on it is itself fitted. Between halves of the pancreas, that alone changes D and
 # the period by about this share.
@@ -75,6 +76,9 @@ class Halves:
         """(halves, states): the potential along each half's route, at the states of this loop."""
         states, profiles = fit.states_on(everywhere := np.eye(len(loadings))), []
         for half, own in self._like(fit) if fit.component.is_cycle else ():
+            if not own.component.covariances.max() < ASTRAY * fit.component.covariances.max():
+                profiles.append(np.zeros(len(states)))
+                continue
             along = potential_at(half.shadow(loadings).blurred(blur).merged(), own.states_on(loadings))
             profiles.append(along[nearest(own.states_on(everywhere), states)])
         return np.reshape(profiles, (len(profiles), len(states)))
