@@ -59,6 +59,13 @@ def test_cells_at_rest_are_in_g0(read):
     assert (cycling[0] > 0.5, cycling[[24, 48, 72]].max() < 0.15) == (True, True)
 
 
+def test_proliferating_cells_without_a_visible_cycle_are_not_put_in_g0(read):
+    adata = read("mesc_buettner")
+    adata.X = np.random.default_rng(0).permuted(adata.to_df().to_numpy(), axis=0)
+    with pytest.raises(ValueError, match="neither a phase nor G0"):
+        sctwa.tl.cycle_phase(adata)
+
+
 def logged(adata, base=None):
     adata.X = adata.X.astype(np.float32)
     sc.pp.normalize_total(adata, target_sum=1e4)

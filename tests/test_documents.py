@@ -5,6 +5,7 @@ from pathlib import Path
 
 import anndata as ad
 import nbformat
+import numpy as np
 import pytest
 from notebooks import TUTORIALS, executed
 
@@ -15,12 +16,14 @@ TOOLS = {
     "morse_graph": "morse_graph",
     "landscape": "ddga_landscape",
     "bifurcation": "bifurcation_boundary",
+    "cycle": "cycle_phase",
+    "comparison": "compare_conditions",
 }
 ROOT = Path(__file__).parents[1]
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```python" in page.read_text("utf-8")
 ]
-FINDINGS = {"pancreas": "Top2a", "conditions": "knockout", "equations": "repeller", "training": "Figure"}
+FINDINGS = {"pancreas": "Top2a", "conditions": "cycling_fraction", "equations": "repeller", "training": "Figure"}
 pytestmark = pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 
 
@@ -49,7 +52,7 @@ def test_tutorials(path, request):
 def test_stored_results_plot(path):
     adata = ad.read_h5ad(path)
     [key] = TOOLS.keys() & adata.uns.keys()
-    ax = getattr(sctwa.pl, TOOLS[key])(adata)
+    ax = np.ravel(getattr(sctwa.pl, TOOLS[key])(adata))[0]
     assert ax.has_data()
     if key == "regime":
         assert len(ax.texts) == 3  # the arrowheads of one loop

@@ -149,7 +149,9 @@ def test_format_1_is_migrated_on_reading_and_can_be_run_over(path):
         assert (adata.uns[key]["format"], keys_of(adata) - {("obs", "morse_unplaced")}) == (2, before)
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("format_2_*.h5ad")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [*sorted(STORED.glob("format_2_*cells.h5ad")), STORED / "format_2_counts.h5ad"], ids=lambda path: path.stem
+)
 def test_format_2_keeps_its_seal_and_can_be_run_over(path):
     adata = ad.read_h5ad(path)
     [key] = NAMES.keys() & adata.uns.keys()

@@ -27,8 +27,9 @@ from sctwa._cells.model import Model
 from sctwa._cells.timing import Timing
 from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._counts.source import Counts
-from sctwa._cycle.fit import FEWEST_OSCILLATING
-from sctwa._cycle.markers import FEWEST_MARKERS, marker_peaks
+from sctwa._cycle.fit import FEWEST_OSCILLATING, SAMPLED
+from sctwa._cycle.levels import Levels
+from sctwa._cycle.markers import FEWEST_MARKERS, are_abundant, marker_peaks
 
 
 def _peaks(var: Any) -> np.ndarray:
@@ -164,6 +165,18 @@ class CycleInput:
             return Phases.of_model(self.genes, self.cells.used, self.model, loops_only=loops_only)
         assert self.genes is not None
         return Phases.of_expression(self.genes)
+
+    def sure_phases(self) -> Phases:
+        """Refuses to put every cell in G0 if the markers say that they proliferate."""
+        if not (phases := self.phases()).cycling.any() and (genes := self.genes):
+            levels = Levels.of(genes.read, sample := phases.order[:SAMPLED], genes.peaks >= 0)
+            if levels.floors is None and are_abundant(levels(sample).mean(axis=0), genes.peaks):
+                raise ValueError(
+                    "The markers of proliferation are expressed, but they do not rise and fall together, so the cells "
+                    "can be given neither a phase nor G0. They may be too few, too shallow, or all in one stage. "
+                    "Analyse them together with more cells, such as an untreated sample."
+                )
+        return phases
 
     def timing(self, phases: Phases, groups: np.ndarray, count: int) -> Timing:
         return Timing(phases, groups, count, self.counts, self.cells.used if self.cells else None)

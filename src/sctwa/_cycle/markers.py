@@ -17,6 +17,7 @@ G2, M = list(PEAKS).index("G2"), list(PEAKS).index("M")
 STAGES = ("G1", "S", "G2M")
 FEWEST_MARKERS = 5
 RELIABLE, CLEAR = 0.5, 5  # Cronbach's α of the mitotic markers, and the z of their mean correlation; the kidney has 0.1
+MUCH = 0.1  # of a cell's counts; only a panel of cycle genes, in cells that express them, gives the mitotic ones more
 OUTLYING = 4  # cells, whose activity is not taken for the peak
 # The two activities added up. Cell lines stay above it all through G1, and differentiated cells are at about 0.15.
 QUIESCENT = 0.45
@@ -59,16 +60,27 @@ def activity_weights(values: np.ndarray, depths: np.ndarray, peaks: np.ndarray) 
     design, scores = np.vander(depths, 2), np.sqrt(values, dtype=float)
     scores -= design @ np.linalg.lstsq(design, scores, rcond=None)[0]
     scores /= np.linalg.norm(scores, axis=0) + 1e-9
-    weights = np.zeros(len(peaks))
-    for own in _programmes(peaks).T & (values.std(axis=0) > 0):
+    parts = np.zeros((2, len(peaks)))
+    for part, own in zip(parts, _programmes(peaks).T & (values.std(axis=0) > 0), strict=True):
         if (count := own.sum()) < 2:
             return None
         agreement = (scores[:, own].T @ scores[:, own].sum(axis=1) - 1) / (count - 1)
-        part = np.maximum(agreement, 0) ** 2 / values[:, own].std(axis=0)
-        weights[own] = part / (_peak_level(values[:, own] @ part) or np.inf)
-    mean = agreement.mean()  # of the mitotic markers, which are the more specific
+        part[own] = np.maximum(agreement, 0) ** 2 / values[:, own].std(axis=0)
+    replication, mitosis = parts @ values.T
+    heights = np.array([_peak_level(replication), _peak_level(mitosis)])
+    # If no cell happens to be in S, the highest are only noise. But mitotic cells still have about half of that RNA.
+    heights[0] = max(heights[0], 2 * (np.median(replication[mitosis >= heights[1]]) - np.median(replication)))
+    weights, mean = 1 / (heights + 1e-30) @ parts, agreement.mean()  # of the mitotic markers, the more specific
     is_clear = mean * np.sqrt(len(values) * count * (count - 1) / 2) > CLEAR
     return weights if is_clear and count * mean > RELIABLE * (1 + (count - 1) * mean) else None
+
+
+def are_abundant(means: np.ndarray, peaks: np.ndarray) -> bool:
+    """Whether the typical mitotic marker is above the typical other gene, or they are much of all the RNA."""
+    mitotic, others = means[peaks >= G2], np.append(means[(peaks < 0) & (means > 0)], 0)
+    return len(mitotic) >= 2 * FEWEST_MARKERS and (
+        np.median(mitotic) > np.median(others) or mitotic.sum() > MUCH * means.sum()
+    )
 
 
 def rough_angles(scores: np.ndarray, peaks: np.ndarray) -> np.ndarray:

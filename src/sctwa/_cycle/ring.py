@@ -21,7 +21,7 @@ BY_CHANCE = 1.5 * 2 * HARMONICS  # over the number of cells: the share of varian
 SEED_SHARPNESS = 4  # of the first belief about each angle, which is then good to about 30°
 SAME_ORDER = 0.3  # the mean cosine between two rough sets of angles of one cycle; an unrelated order gives none
 SETTLED = 0.005  # radians that the mean cell moves in a round
-ROUNDS = 15  # after that the ring only drifts towards clusters
+ROUNDS = 8  # after that the ring only drifts towards clusters
 
 
 def evened(angles: np.ndarray) -> np.ndarray:

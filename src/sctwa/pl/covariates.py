@@ -18,8 +18,8 @@ def _fit_scale(ax: Axes, which: str, values: np.ndarray) -> None:
     if (
         values.min() >= 0
         and 2 < len(positive) <= 30
-        and positive[-1] > 50 * positive[0]
-        and np.median(positive) < positive[-1] / 5
+        and positive[-1] > 30 * positive[0]
+        and np.median(positive) < positive[-1] / 4
     ):
         getattr(ax, f"set_{which}scale")("symlog", linthresh=positive[0], linscale=0.5)
 
@@ -30,7 +30,7 @@ def _axis_label(result: Mapping[str, Any], axis: int) -> str:
 
 
 def _height(result: Mapping[str, Any]) -> tuple[str, str]:
-    """The column of the samples that is drawn upwards, and its label. Results of format 1 have no fractions."""
+    """The column of the samples that is drawn upwards, and its label. Stored results may have no fractions."""
     if "cycling_fraction" in result["samples"]:
         return "cycling_fraction", "share of cells that cycle"
     return "p_cycle", "probability of cycling"

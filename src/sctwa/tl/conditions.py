@@ -148,7 +148,7 @@ def compare_conditions(
     )
     batch_key = as_batches(container.groups(sample_key), sample_key, chosen)
     source = CycleInput.read(container, basis, vkey, mask_obs, batch_key, layer, weights, device)
-    found = Measures(source.timing(phases := source.phases(), design.codes[source.rows], len(design.samples)))
+    found = Measures(source.timing(phases := source.sure_phases(), design.codes[source.rows], len(design.samples)))
     measures = _measures(source, found, clusters)
 
     rows = [

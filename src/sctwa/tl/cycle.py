@@ -161,7 +161,7 @@ def cycle_phase(
     check_key(container, key_added, TOOL, copy=copy)
     half_lives = _half_lives(container.adata, half_life)
     source = CycleInput.read(container, basis, vkey, mask_obs, batch_key, layer, weights, device)
-    timing = source.timing(phases := source.phases(), source.batches, source.batches.max() + 1)
+    timing = source.timing(phases := source.sure_phases(), source.batches, source.batches.max() + 1)
     period = _period(source, timing, half_lives, in_hours=half_life is not None)
     columns = {
         f"{key_added}_phase": source.per_cell(phases.phases),
