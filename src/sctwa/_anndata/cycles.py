@@ -27,9 +27,10 @@ from sctwa._cells.model import Model
 from sctwa._cells.timing import Timing
 from sctwa._core.cloud import FEWEST_CELLS
 from sctwa._counts.source import Counts
-from sctwa._cycle.fit import FEWEST_OSCILLATING, SAMPLED
+from sctwa._cycle.fit import FEWEST_OSCILLATING
 from sctwa._cycle.levels import Levels
 from sctwa._cycle.markers import FEWEST_MARKERS, are_abundant, marker_peaks
+from sctwa._cycle.start import SAMPLED
 
 
 def _peaks(var: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The one phase of a population: from its genes where they show a cycle, and otherwise from the routes of its loops."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,9 +10,10 @@ from sctwa._cells.model import Model
 from sctwa._cells.verdicts import of_regions
 from sctwa._core.cloud import GOLDEN, Cloud, canonical_sample, split_by
 from sctwa._core.compiling import one_blas_thread
-from sctwa._cycle.fit import SEARCHED, Cycle, Loop
+from sctwa._cycle.fit import Cycle
 from sctwa._cycle.markers import STAGES
 from sctwa._cycle.ring import agreement, evened, go_together
+from sctwa._cycle.start import SEARCHED, Loop
 from sctwa._fit.harmonics import TURN
 
 G0, UNNAMED = "G0", "cycling"
@@ -52,9 +53,8 @@ class Phases:
     @classmethod
     def of_expression(cls, genes: Genes) -> "Phases":
         unknown = np.full(len(genes.batches), np.nan)
-        return cls(unknown, unknown, unknown, np.argsort(np.arange(len(unknown)) * GOLDEN % 1))._refined(
-            genes, None, []
-        )
+        order = np.argsort(np.arange(len(unknown)) * GOLDEN % 1)
+        return cls(unknown, unknown, unknown, order)._refined(genes, None, [])
 
     @classmethod
     def of_model(cls, genes: Genes | None, cloud: Cloud, model: Model, *, loops_only: bool) -> "Phases":
@@ -65,22 +65,16 @@ class Phases:
         found.sort(key=lambda loop: -len(loop[0]))
         if loops_only and not (found and genes):
             return cls(routes, routes, routes, cells)
-        order, errors = (
-            canonical_sample(cloud, MOST_ORDERED, cells),
-            routes if loops_only else verdicts.phase_errors(cloud),
+        order = canonical_sample(cloud, MOST_ORDERED, cells)
+        phases = cls(
+            routes, routes, routes if loops_only else verdicts.phase_errors(cloud), order if len(order) else cells
         )
-        phases, loop = (
-            cls(routes, routes, errors, order if len(order) else cells, None, found[0][1] if found else 0),
-            None,
-        )
+        loop = None
         if found:
-            stopped = model.per_cell([island.field.is_resting for island in model.islands], False)
-            loop = Loop(
-                cloud,
-                np.where(verdicts.group == verdicts.group[found[0][0][0]], routes, np.nan),
-                np.isnan(routes),
-                stopped,
-            )
+            (largest, period), angles = found[0], np.full(len(cloud), np.nan)
+            angles[largest], stopped = routes[largest], [island.field.is_resting for island in model.islands]
+            loop = Loop(cloud, angles, np.isnan(routes), model.per_cell(stopped, False))
+            phases = replace(phases, route_period=period)
         return phases._refined(genes, loop, [own for own, _ in found], loops_only=loops_only) if genes else phases
 
     def _refined(

@@ -8,8 +8,8 @@ import numpy as np
 from sctwa._cells.model import Model
 from sctwa._cells.timing import Timing
 from sctwa._cells.verdicts import of_regions
-from sctwa._cycle.fit import FEWEST_CYCLING
 from sctwa._cycle.speed import Speed
+from sctwa._cycle.start import FEWEST_CYCLING
 from sctwa._fit.harmonics import TURN
 
 ARCS = 3  # of the cycle, which a sample that goes round has cells in; an arrested one fills one, or two at a border

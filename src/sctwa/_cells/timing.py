@@ -9,9 +9,9 @@ import numpy as np
 from sctwa._cells.cycle import Phases
 from sctwa._core.cloud import Cloud, split_by
 from sctwa._counts.source import Counts
-from sctwa._cycle.fit import FEWEST_CYCLING
 from sctwa._cycle.levels import sizes_apart_from
 from sctwa._cycle.speed import SURE, Lags, Speed, Wave, rates_of
+from sctwa._cycle.start import FEWEST_CYCLING
 
 MOST_CELLS = 3000  # of a group; the genes' half-lives then limit the period, and not the counts
 MOST_GENES = 400

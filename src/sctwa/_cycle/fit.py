@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,7 +10,7 @@ from tqdm.auto import tqdm
 from sctwa._core.cloud import Cloud
 from sctwa._counts.normalising import FEWEST_DETECTIONS
 from sctwa._cycle.levels import Levels
-from sctwa._cycle.markers import FEWEST_MARKERS, QUIESCENT, Stages, activity_weights, rough_angles
+from sctwa._cycle.markers import FEWEST_MARKERS, QUIESCENT, Stages
 from sctwa._cycle.rest import Rest, are_leaving
 from sctwa._cycle.ring import (
     BY_CHANCE,
@@ -22,86 +21,24 @@ from sctwa._cycle.ring import (
     evened,
     fit_ring,
     fit_waves,
-    go_together,
     mean_angles,
 )
 from sctwa._cycle.sample import Sample, Scorer, in_blocks
+from sctwa._cycle.start import FEWEST_CYCLING, SAMPLED, Loop, Start
 from sctwa._fit.harmonics import TURN
 
-SEARCHED = 10_000  # cells whose markers are read; if one in 500 cycles, there are still 20
-SAMPLED = 1200  # cycling cells, and as many others; the waves then err far less than a cell does
 MOST_GENES = 1200
-FEWEST_CYCLING = 10
 CLEAR = 5  # times the variance that chance explains, in a gene that is taken to oscillate
 FULLY_ON = 0.75  # the quantile of the markers' activity in cycling cells, which one that has just left may still reach
 FEWEST_OSCILLATING = 10  # genes; with fewer, the loop's own coordinates tell the phase better
-
-
-@dataclass(frozen=True)
-class Loop:
-    """What the flow says of every cell."""
-
-    cloud: Cloud
-    angles: np.ndarray  # NaN off the largest loop
-    outside: np.ndarray  # of all loops
-    stopped: np.ndarray
-
-    @cached_property
-    def carried(self) -> np.ndarray:
-        return np.isfinite(self.angles) & ~self.stopped
-
-
-def _marker_weights(levels: Levels, rows: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
-    """For all genes, those of `activity_weights`; and the markers' levels in these cells."""
-    markers, weights = np.flatnonzero(peaks >= 0), np.zeros(len(peaks), np.float32)
-    if len(markers) < FEWEST_MARKERS:
-        return None, np.zeros(0)
-    parts = [(one[:, markers].toarray(), (one > 0).sum(axis=1)) for one in map(levels, in_blocks(rows))]
-    values, detected = map(np.concatenate, zip(*parts, strict=True))
-    if (own := activity_weights(values, np.log1p(detected), peaks[markers])) is None:
-        return None, values
-    weights[markers] = own
-    return (weights if np.sum(values @ own > QUIESCENT) >= FEWEST_CYCLING else None), values
-
-
-@dataclass(frozen=True)
-class _Start:
-    """Cells that surely cycle, and a first guess of their angles."""
-
-    seeds: np.ndarray
-    angles: np.ndarray
-    activity: np.ndarray | None  # the markers' weights, if they show this cycle
-    loop: Loop | None  # if it is this cycle
-
-    @classmethod
-    def find(cls, levels: Levels, order: np.ndarray, peaks: np.ndarray, loop: Loop | None) -> "_Start | None":
-        activity, values = _marker_weights(levels, searched := order[:SEARCHED], peaks)
-        if activity is None:
-            if loop is None:
-                return None
-            seeds = order[loop.carried[order]][:SAMPLED]
-            return cls(seeds, loop.angles[seeds], None, loop) if len(seeds) >= FEWEST_CYCLING else None
-
-        def angles_of(cells: np.ndarray) -> np.ndarray:
-            logs = np.log1p(values[cells])
-            return rough_angles((logs - logs.mean(axis=0)) / (logs.std(axis=0) + 1e-9), peaks[peaks >= 0])
-
-        active = np.flatnonzero(values @ activity[peaks >= 0] > QUIESCENT)
-        # Where the markers' floor is high, as with ambient RNA, a loop tells better than they do which cells cycle.
-        if loop and len(both := active[loop.carried[searched[active]]][:SAMPLED]) >= FEWEST_CYCLING:
-            along, angles = loop.angles[searched[both]], angles_of(both)
-            if go_together(along, angles) or go_together(-along, angles):
-                return cls(searched[both], angles, activity, loop)
-        return cls(searched[active[:SAMPLED]], angles_of(active[:SAMPLED]), activity, None)
 
 
 def _chosen_genes(sample: Sample, peaks: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """The markers, and the genes that best follow these angles of the seeds."""
     genes = np.flatnonzero(((sample.levels[: sample.n_seeds] > 0).sum(axis=0) >= FEWEST_DETECTIONS) | (peaks >= 0))
     scores = sample.scored(genes, sample.seeds, np.ones((1, len(genes))), only=True)[1]
-    return genes[
-        np.argsort(-fit_waves(scores, beliefs_near(angles))[1] - (peaks[genes] >= 0), kind="stable")[:MOST_GENES]
-    ]
+    ranks = np.argsort(-fit_waves(scores, beliefs_near(angles))[1] - (peaks[genes] >= 0), kind="stable")
+    return genes[ranks[:MOST_GENES]]
 
 
 @dataclass(frozen=True)
@@ -131,7 +68,7 @@ class Cycle:
     ) -> "Cycle | None":
         """Every leading part of the cells in this `order` is a fair sample. None if the genes show no cycle."""
         levels = Levels.of(read, order[:SAMPLED], peaks >= 0)
-        if (start := _Start.find(levels, order, peaks, loop)) is None:
+        if (start := Start.find(levels, order, peaks, loop)) is None:
             return None
         loop, activity, angles = start.loop, start.activity, evened(start.angles)
         peaks = np.full_like(peaks, -1) if activity is None else peaks
@@ -151,27 +88,23 @@ class Cycle:
         needed = np.full(len(batches), QUIESCENT)
         if loop:  # mid-G1 cells have few markers and move slowly, so on the loop only the quietest are in G0
             needed[np.isfinite(loop.angles)], needed[loop.carried] = QUIESCENT / 2, -1
-        cycle = cls(
-            levels, batches, activity, needed, scorer, ring, genes[np.argsort(-ring.explained)], is_clear.sum(), GRID
-        )
-        if loop:
-            fair, suspected = (
-                np.isin(sample.rows, order[:SAMPLED]),
-                loop.outside[sample.rows] | (sample.seeds & ~staying),
-            )
-            if activity is None:
-                suspected |= loop.stopped[sample.rows]
-            else:  # a cell with the markers fully on cycles, even if the flow has missed it
-                suspected &= (own := sample.levels @ activity) < np.quantile(own[staying], FULLY_ON)
-            rest = Rest.fit(ring, is_clear if activity is None else marks >= 0, scores[fair], suspected[fair])
-            cycling = (cycle := replace(cycle, rest=rest))._cycles(sample.rows, sample.levels, scores)
-            # Time is shared among all that cycle; but where those are few, the seeds are the better sample.
-            cycling &= fair if np.sum(cycling & fair) > SAMPLED / 2 or fair.all() else sample.seeds
-            staying = cycling if cycling.sum() >= FEWEST_CYCLING else staying
-            beliefs = ring.beliefs(scores[staying])
-        return cycle._timed(
-            beliefs, scores[staying], marks, loop.cloud[sample.rows[staying]].in_doubles() if loop else None
-        )
+        ranked = genes[np.argsort(-ring.explained)]
+        cycle = cls(levels, batches, activity, needed, scorer, ring, ranked, is_clear.sum(), GRID)
+        if loop is None:
+            return cycle._timed(beliefs, scores[staying], marks, None)
+
+        fair, suspected = np.isin(sample.rows, order[:SAMPLED]), loop.outside[sample.rows] | (sample.seeds & ~staying)
+        if activity is None:
+            suspected |= loop.stopped[sample.rows]
+        else:  # a cell with the markers fully on cycles, even if the flow has missed it
+            suspected &= (own := sample.levels @ activity) < np.quantile(own[staying], FULLY_ON)
+        rest = Rest.fit(ring, is_clear if activity is None else marks >= 0, scores[fair], suspected[fair])
+        cycling = (cycle := replace(cycle, rest=rest))._cycles(sample.rows, sample.levels, scores)
+        # Time is shared among all that cycle; but where those are few, the seeds are the better sample.
+        cycling &= fair if np.sum(cycling & fair) > SAMPLED / 2 or fair.all() else sample.seeds
+        cycling = cycling if cycling.sum() >= FEWEST_CYCLING else staying
+        cloud = loop.cloud[sample.rows[cycling]].in_doubles()
+        return cycle._timed(ring.beliefs(scores[cycling]), scores[cycling], marks, cloud)
 
     def _timed(self, beliefs: np.ndarray, scores: np.ndarray, peaks: np.ndarray, cloud: Cloud | None) -> "Cycle":
         """Without markers, zero is where the clearest gene peaks."""

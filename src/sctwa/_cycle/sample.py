@@ -14,6 +14,7 @@ BLOCK = 2000  # cells
 
 
 def in_blocks(rows: np.ndarray) -> list[np.ndarray]:
+    """If the rows are sorted, a file on disk is read only once."""
     return np.array_split(rows, len(rows) // BLOCK + 1)
 
 
@@ -46,9 +47,8 @@ class Sample:
     @classmethod
     def of(cls, levels: Levels, seeds: np.ndarray, others: np.ndarray, batches: np.ndarray) -> "Sample":
         rows = np.append(seeds, others[~np.isin(others, seeds)])
-        return cls(
-            rows, len(seeds), vstack(list(map(levels, in_blocks(rows))), "csr"), batches[rows], batches.max() + 1
-        )
+        values = vstack(list(map(levels, in_blocks(np.sort(rows)))), "csr")[np.argsort(np.argsort(rows))]
+        return cls(rows, len(seeds), values, batches[rows], batches.max() + 1)
 
     @property
     def seeds(self) -> np.ndarray:
