@@ -142,7 +142,7 @@ def tissue_doses(seed, middle, end):
 
 def doses():
     truths, covered = np.exp(np.random.default_rng(0).uniform(np.log(2), np.log(12), RUNS // 2)), np.zeros(2)
-    for seed, truth in enumerate(truths, 1000):
+    for seed, truth in enumerate(truths, 2000):
         tables = tissue_doses(seed, truth, None)["half_maximal"], tissue_doses(seed, None, truth)["transitions"]
         covered += [len(one) == 1 and one["low"][0] <= truth <= one["high"][0] for one in tables]
     report(f"Of {len(truths)} dose series of tissue, covered", half_maximal=covered[0], end=covered[1])

@@ -18,6 +18,7 @@ TOOLS = {
     "bifurcation": "bifurcation_boundary",
     "cycle": "cycle_phase",
     "comparison": "compare_conditions",
+    "path": "transition_path",
 }
 ROOT = Path(__file__).parents[1]
 PAGES = [

@@ -1,12 +1,16 @@
 """Where a Morse graph is stored, and its colours."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
+import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from sctwa._anndata.palettes import DISTINCT_COLOURS, colours
+from sctwa._core.names import number_names
 
 NO_ATTRACTOR = {"escaped": "#8C8C8C", "undecided": "#FFFFFF"}
 
@@ -37,3 +41,26 @@ class MorseKeys:
 
     def palettes(self, adata: AnnData, names: Sequence[str], groupby: str | None = None) -> dict[str, dict[str, str]]:
         return dict.fromkeys((self.set, self.basin), self.palette(adata, names, groupby))
+
+
+def set_names(stabilities: list[str], sets: np.ndarray, clusters: pd.Categorical | None) -> list[str]:
+    """The commonest cluster of each set. Among namesakes, others than attractors say what they are."""
+    if clusters is None:
+        return number_names(stabilities)
+    shape = len(stabilities) + 1, len(clusters.categories) + 1
+    counts = np.bincount(np.ravel_multi_index((sets, clusters.codes), shape, "wrap"), minlength=np.prod(shape)).reshape(
+        shape
+    )
+    names = [
+        clusters.categories[row.argmax()] if row.any() else stability
+        for row, stability in zip(counts[:-1, :-1], stabilities, strict=True)
+    ]
+    names = [
+        name if names.count(name) == 1 or stability in ("attractor", name) else f"{name} {stability}"
+        for name, stability in zip(names, stabilities, strict=True)
+    ]
+    while repeated := {name for name, count in Counter([*names, "undecided"]).items() if count > 1}:
+        names = [
+            numbered if name in repeated else name for name, numbered in zip(names, number_names(names), strict=True)
+        ]
+    return names

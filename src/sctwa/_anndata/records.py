@@ -38,6 +38,7 @@ def usual_columns(tool: str, key: str) -> dict[str, str]:
         "model.morse_graph": sets,
         "tl.ddga_landscape": landscape,
         "model.ddga_landscape": landscape,
+        "tl.transition_path": {f"{key}_position": NUMBERS},
         "tl.cycle_phase": {f"{key}_phase": NUMBERS, f"{key}_phase_error": NUMBERS, f"{key}_stage": LABELS},
         "tl.bifurcation_boundary": {f"{key}_regime": REGIME_LABELS, f"{key}_sample": LABELS},
     }.get(tool, {})

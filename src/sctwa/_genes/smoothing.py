@@ -1,7 +1,6 @@
 """Whether expression has been averaged over neighbouring cells, which then are no longer replicates."""
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
 from sctwa._genes.held_out import MOST_COMPONENTS
 
@@ -16,6 +15,8 @@ def _shared_noise(scores: np.ndarray) -> float:
     `scores` is standardised expression. Half of the genes give the neighbours and the patterns, and the others are
     measured, so that noise of a cell's own cannot bring it near another.
     """
+    from sklearn.neighbors import NearestNeighbors  # slow to import
+
     scores = np.unique(scores[:, :: scores.shape[1] // MOST_GENES + 1], axis=0)  # a repeated cell is its own neighbour
     guides, measured = scores[:, ::2], scores[:, 1::2]
     patterns = np.linalg.svd(guides, full_matrices=False)[0][:, : min(MOST_COMPONENTS, len(scores) // 10)]

@@ -5,11 +5,12 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sctwa._core.action import principal_spreads
 from sctwa._core.cloud import squared_lengths
 from sctwa._core.cycles import Cycle
 from sctwa._core.orbits import Dynamics
 from sctwa._landscape.floquet import pre_solution, resting_covariance, ring, solve_floquet
-from sctwa._landscape.mixture import Mixture, principal_spreads
+from sctwa._landscape.mixture import Mixture
 
 WIDEST = 0.3  # of a cycle's spread to its radius
 PLANAR_BEND, BEND = 0.06, 0.15  # roughly the KL divergence from the truth that is put up with

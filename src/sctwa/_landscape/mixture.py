@@ -13,12 +13,6 @@ def outer(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a[:, :, None] * b[:, None, :]
 
 
-def principal_spreads(covariance: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """Columns A with AAᵀ = `covariance`, but none so thin, in widths of the box, that A has no inverse."""
-    variances, axes = np.linalg.eigh(covariance / np.outer(widths, widths))
-    return widths[:, None] * axes * np.sqrt(np.maximum(variances, 1e-4 * variances.max()))
-
-
 @dataclass(frozen=True)
 class Mixture:
     weights: np.ndarray

@@ -7,4 +7,5 @@ from .genes import cycle_genes as cycle_genes
 from .landscape import ddga_landscape as ddga_landscape
 from .morse import morse_graph as morse_graph
 from .panels import regime_panels as regime_panels
+from .path import transition_path as transition_path
 from .regime import dynamic_regime as dynamic_regime

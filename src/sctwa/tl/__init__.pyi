@@ -9,4 +9,6 @@ from .genes import terminal_states as terminal_states
 from .landscape import ddga_landscape as ddga_landscape
 from .morse import morse_graph as morse_graph
 from .morse_comparison import compare_morse_graphs as compare_morse_graphs
+from .path import driver_genes as driver_genes
+from .path import transition_path as transition_path
 from .regime import dynamic_regime as dynamic_regime

@@ -11,12 +11,12 @@ import pandas as pd
 from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.cycles import CycleInput, as_batches, container_of
 from sctwa._anndata.designs import Design
+from sctwa._anndata.morse_keys import set_names
 from sctwa._anndata.results import check_key, write_result
 from sctwa._boundary.samples.contrasts import Contrast, Effect, with_fdr
 from sctwa._cells.graph import Graph
 from sctwa._cells.measures import Measures
 from sctwa._cycle.speed import Speed
-from sctwa.tl.morse import set_names
 
 TOOL = "tl.compare_conditions"
 PHASE_POINTS, SHARPNESS = 48, 6  # of each sample's density along the phase, which is then an eighth of a turn wide

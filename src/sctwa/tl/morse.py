@@ -1,6 +1,5 @@
 """What are the recurrent states, and which leads to which?"""
 
-from collections import Counter
 from os import PathLike
 
 import numpy as np
@@ -9,37 +8,13 @@ import pandas as pd
 from sctwa._anndata.cells import read_cells
 from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.models import Fitter
-from sctwa._anndata.morse_keys import MorseKeys
+from sctwa._anndata.morse_keys import MorseKeys, set_names
 from sctwa._anndata.results import check_key, write_result
 from sctwa._cells.graph import Graph, field_at_cells
 from sctwa._cells.model import Model
-from sctwa._core.names import number_names
 from sctwa._morse.result import tables
 
 TOOL = "tl.morse_graph"
-
-
-def set_names(stabilities: list[str], sets: np.ndarray, clusters: pd.Categorical | None) -> list[str]:
-    """The commonest cluster of each set. Among namesakes, others than attractors say what they are."""
-    if clusters is None:
-        return number_names(stabilities)
-    shape = len(stabilities) + 1, len(clusters.categories) + 1
-    counts = np.bincount(np.ravel_multi_index((sets, clusters.codes), shape, "wrap"), minlength=np.prod(shape)).reshape(
-        shape
-    )
-    names = [
-        clusters.categories[row.argmax()] if row.any() else stability
-        for row, stability in zip(counts[:-1, :-1], stabilities, strict=True)
-    ]
-    names = [
-        name if names.count(name) == 1 or stability in ("attractor", name) else f"{name} {stability}"
-        for name, stability in zip(names, stabilities, strict=True)
-    ]
-    while repeated := {name for name, count in Counter([*names, "undecided"]).items() if count > 1}:
-        names = [
-            numbered if name in repeated else name for name, numbered in zip(names, number_names(names), strict=True)
-        ]
-    return names
 
 
 def _fixed_points(model: Model, dimensions: int) -> dict[str, pd.DataFrame | np.ndarray]:

@@ -1,0 +1,147 @@
+"""The likeliest way from some cells to others, along the links of the model's chain."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.sparse.csgraph import dijkstra
+
+from sctwa._cells.island_model import IslandModel
+from sctwa._cells.landscape import sites_of
+from sctwa._cells.model import Model
+from sctwa._cells.sinks import DRAWN
+from sctwa._core.cloud import Cloud, lengths, squared_lengths
+from sctwa._core.neighbours import neighbours
+from sctwa._landscape.cells.population import Population
+from sctwa._morse.chain import DRIFT, LINKS, Chain
+from sctwa._path.jumps import Jumps
+from sctwa._path.result import Path
+
+DETOUR = 0.1  # of a link's cost across the flow, which it has even with the flow; else the path would wander
+LOWEST = 1.0  # a barrier that has a saddle; a lower one is within the noise
+ON_THE_WAY = 0.1  # the least chance of the target, as a share of the source's own, of a cell that counts as on the path
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Between two sets of landmarks of one island. Its states and velocities are in the basis."""
+
+    island: IslandModel
+    cells: np.ndarray
+    homes: np.ndarray
+    source: np.ndarray
+    target: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, source: np.ndarray, target: np.ndarray) -> "Passage":
+        """The two are masks of cells. A landmark belongs to the one that has the greater share of its cells."""
+        parts = list(model.by_island())
+        island, cells, homes = max(parts, key=lambda part: source[part[1]].sum() * target[part[1]].sum())
+        sizes = np.maximum(np.bincount(homes, minlength=len(island.regions)), 1)
+        first, last = (np.bincount(homes, own[cells], len(sizes)) / sizes for own in (source, target))
+        if not (first.any() and last.any()):
+            raise ValueError(
+                "No cells join the source to the target, so there is no path. Pass two that hang together."
+            )
+        first, last = (first >= first.max() / 2) & (first > last), (last >= last.max() / 2) & (last > first)
+        if not (first.any() and last.any()):
+            raise ValueError("The source and the target lie in the same place. Pass two that differ in their states.")
+        return cls(island, cells, homes, first, last)
+
+    @cached_property
+    def chain(self) -> Chain:
+        return Chain.of(field := self.island.field, neighbours(field.positions, LINKS + 1)[1])
+
+    @cached_property
+    def lost(self) -> np.ndarray:
+        """The other attractors."""
+        membership, own = self.island.membership, self.island.membership[self.source | self.target]
+        ends = [k for k, one in enumerate(self.island.sets) if one.stability == "attractor" and k not in own]
+        return np.isin(membership, ends)
+
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """From each landmark, of reaching the target before another attractor, by the walk that gives the fates."""
+        return self.chain.first_met(np.column_stack([self.target, self.lost]), DRAWN)[:, 0]
+
+    def _middle(self, landmarks: np.ndarray) -> int:
+        places = self.island.field.positions
+        centre = np.average(
+            places[landmarks], axis=0, weights=np.bincount(self.homes, minlength=len(places))[landmarks]
+        )
+        return int(np.where(landmarks, squared_lengths(places - centre), np.inf).argmin())
+
+    @cached_property
+    def route(self) -> np.ndarray:
+        """Landmarks from the middle of the source to that of the target, as nearly with the flow as can be."""
+        chain, first, last = self.chain, self._middle(self.source), self._middle(self.target)
+        along = np.clip(chain.alignment + DRAWN * (chain.drift - chain.alignment), -1, 1)
+        # A long link is a gap in the cells, which costs more than its length.
+        reaches = chain.links.lengths / np.median(chain.links.lengths)
+        earlier = dijkstra(
+            chain.links.matrix(reaches**2 * (1 + DETOUR - along)), indices=first, return_predecessors=True
+        )[1]
+        route = [last]
+        while route[-1] != first:
+            route.append(earlier[route[-1]])
+        return np.array(route[::-1])
+
+    def positions(self) -> np.ndarray:
+        """For the island's cells, from 0 to 1 along the route; NaN for those that are on their way elsewhere."""
+        route, links = self.route, self.chain.links
+        along = np.full(len(links), np.nan)
+        along[route] = np.append(0, np.cumsum(lengths(np.diff(self.island.field.positions[route], axis=0))))
+        is_open = (self.chances >= ON_THE_WAY * self.chances[self.source].mean()) | self.source | self.target
+        return np.where(is_open, along[links.nearest_of(np.isfinite(along))] / along[route[-1]], np.nan)[self.homes]
+
+    def diffusion(self, cloud: Cloud, model: Model) -> float:
+        """That of the landscape; or, if there is none, the one at which the chain's own walk would drift."""
+        if population := Population.fit(cloud, sites_of(model), None):
+            return population.diffusion
+        along = self._along(cloud)
+        return float(np.median(lengths(np.diff(along.positions, axis=0)) * lengths(along.velocities[1:])) / (2 * DRIFT))
+
+    def _along(self, cloud: Cloud) -> Cloud:
+        """The route in the basis. It is smoothed, since links zigzag across the flow."""
+        states = [cloud.positions[self.cells[self.homes == own]].mean(axis=0, dtype=float) for own in self.route]
+        drifts = self.island.field.velocities[self.route] @ np.linalg.pinv(self.island.axes)
+        return Cloud(*(gaussian_filter1d(np.array(part), 1, axis=0, mode="nearest") for part in (states, drifts)))
+
+    def path(self, cloud: Cloud, diffusion: float) -> tuple[Path, float]:
+        """Also the barrier of the way back. The time is that of drift and noise along the route alone.
+
+        From an attractor, cells go from middle to middle. From any other source, they go from edge to edge.
+        """
+        along, route = self._along(cloud), self.route
+        steps = np.diff(along.positions, axis=0)
+        heights = -np.append(0, np.cumsum(np.sum(steps * (along.velocities[1:] + along.velocities[:-1]), axis=1))) / (
+            2 * diffusion
+        )
+        home, nodes = self.island.membership[route[0]], np.arange(len(route))
+        is_held = home >= 0 and self.island.sets[home].stability == "attractor"
+        first = 0 if is_held else nodes[self.source[route]][-1]
+        last = nodes[-1] if is_held else first + self.target[route[first:]].argmax()
+        crossed = heights[np.clip(nodes, first, last)]
+        climbed, back = crossed - np.minimum.accumulate(crossed), heights - np.minimum.accumulate(heights[::-1])[::-1]
+
+        tails, heads = np.append(own := nodes[first:last], own + 1), np.append(own + 1, own)
+        spans = lengths(steps[np.minimum(tails, heads)]) + 1e-300
+        spreading = 2 * diffusion / (spans * np.bincount(tails, spans)[tails])
+        jumps = Jumps.of(tails - first, heads - first, heights[tails] - heights[heads], spreading)
+        time = np.nan_to_num(jumps.mean_times(nodes[first : last + 1] == last)[0], nan=np.inf, posinf=np.inf)
+        time *= 1 + is_held  # the route has only one half of the well, in which cells wait
+        saddle = along.positions[climbed.argmax()] * (1 if climbed.max() > LOWEST else np.nan)
+        path = Path(along.positions, np.maximum.accumulate(climbed), saddle, float(climbed.max()), float(time))
+        return path, float(back.max())
+
+    def decisions(self) -> dict[str, float]:
+        """The positions at which the path leaves its source, and at which it parts from the ways to other attractors."""
+        route = self.route
+        along = np.append(0, np.cumsum(lengths(np.diff(self.island.field.positions[route], axis=0))))
+        last = np.flatnonzero(self.source[route])[-1]
+        found, chances = {"exit": along[last] / along[-1]}, self.chances[route]
+        if chances[last] < 1 - ON_THE_WAY:
+            fork = last + np.flatnonzero(chances[last:] < (1 + chances[last]) / 2)[-1]
+            found["fork"] = along[fork] / along[-1]
+        return found

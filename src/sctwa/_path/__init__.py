@@ -1,0 +1,1 @@
+"""Paths from one state to another, their barriers, and the time that they take."""

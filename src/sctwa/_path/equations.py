@@ -1,0 +1,111 @@
+"""The likeliest path between two attractors of a flow, and the mean time until noise makes that passage."""
+
+import numpy as np
+
+from sctwa._core.action import least_action, principal_spreads
+from sctwa._core.attractors.kinds import Attractor
+from sctwa._core.neighbours import nearest
+from sctwa._core.newton import polish
+from sctwa._core.orbits import Dynamics
+from sctwa._path.jumps import Jumps
+from sctwa._path.result import Path
+
+STATES = 200  # that are stored of a path
+BEND = 0.35  # of the distance between the attractors; a straight guess can be stuck on a hill between two passes
+NEARLY_ALL = 0.999  # of a climb, by which the path is at its saddle
+NODES = {1: 2000, 2: 240}  # along each axis of a lattice
+HIGHEST = 8.0  # a barrier that the lattice still resolves. Beyond it, the time grows as Arrhenius says
+EVEN_NOISE = 0.011  # the least noise, over the greatest, at which a lattice has room for both
+
+
+def _geometric_action(steps: np.ndarray, drifts: np.ndarray) -> np.ndarray:
+    """Of each step, in coordinates in which D is 1. It is 0 with the flow, and the rise of a potential against it."""
+    return (np.linalg.norm(steps, axis=1) * np.linalg.norm(drifts, axis=1) - np.sum(steps * drifts, axis=1)) / 2
+
+
+def _evenly(states: np.ndarray, whitening: np.ndarray, count: int) -> np.ndarray:
+    along = np.append(0, np.cumsum(np.linalg.norm(np.diff(states, axis=0) @ whitening.T, axis=1)))
+    return np.column_stack([np.interp(np.linspace(0, along[-1], count), along, own) for own in states.T])
+
+
+def _saddle(dynamics: Dynamics, states: np.ndarray, climbs: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Where the climb ends, and whether that is a zero of the field with one unstable direction."""
+    guess = states[np.argmax(np.cumsum(climbs) >= NEARLY_ALL * climbs.sum()) + 1]
+    zero = polish(dynamics.field, guess, dynamics.widths)
+    speeds = np.abs(dynamics.field(np.vstack([zero, states])) / dynamics.widths).max(axis=1)
+    is_near = np.abs((states - zero) / dynamics.widths).max(axis=1).min() < 0.02
+    unstable = np.sum(np.linalg.eigvals(np.nan_to_num(dynamics.jacobian(zero))).real > 0)
+    is_saddle = bool(is_near and unstable == 1 and speeds[0] < 1e-6 * np.nanmax(speeds))
+    return zero if is_saddle else guess, is_saddle
+
+
+def _time_on_lattice(
+    dynamics: Dynamics, source: Attractor, target: Attractor, diffusion: np.ndarray, nodes: int
+) -> float:
+    """The bounds reflect. The lattice is laid along the principal axes of the noise, in which D is 1."""
+    spreads = principal_spreads(diffusion, dynamics.widths)
+    whitening, middle = np.linalg.inv(spreads), (dynamics.low + dynamics.high) / 2
+    reach = np.abs(whitening) @ dynamics.widths / 2
+    offsets = np.stack(np.meshgrid(*np.outer(reach, np.linspace(-1, 1, nodes)), indexing="ij"), axis=-1)
+    states, steps = middle + offsets @ spreads.T, 2 * reach / (nodes - 1)
+    inside = np.all(np.abs(states - middle) <= dynamics.widths * 0.500001, axis=-1)
+    inside &= np.isfinite(dynamics.field(states)).all(axis=-1)
+    numbers, states, links = np.where(inside, np.cumsum(inside).reshape(inside.shape) - 1, -1), states[inside], []
+    for axis, step in enumerate(steps):
+        tails, heads = (np.moveaxis(numbers, axis, 0)[part].ravel() for part in (slice(-1), slice(1, None)))
+        tails, heads = (ends[(tails >= 0) & (heads >= 0)] for ends in (tails, heads))
+        works = np.nan_to_num(dynamics.field((states[tails] + states[heads]) / 2) @ whitening[axis]) * step
+        links += [(tails, heads, works, works * 0 + step**-2), (heads, tails, -works, works * 0 + step**-2)]
+    jumps, places = Jumps.of(*map(np.concatenate, zip(*links, strict=True))), states @ whitening.T
+
+    # A state has arrived once it is within the spread that noise gives the target.
+    route = target.route @ whitening.T
+    distances = np.linalg.norm(places - route[nearest(route, places)], axis=1)
+    arrived = distances <= max(target.rate**-0.5 / 2, distances.min() + steps.max())
+    times = jumps.mean_times(arrived)
+    return float(times[nearest(places, source.route @ whitening.T)].mean())
+
+
+def _kramers_time(dynamics: Dynamics, source: np.ndarray, saddle: np.ndarray, barrier: float) -> float:
+    """Eyring and Kramers's formula for weak noise. It is exact for a gradient flow with any even rotation."""
+    well, summit = (np.linalg.eigvals(dynamics.jacobian(state)) for state in (source, saddle))
+    narrowness = (np.log(np.abs(summit)).sum() - np.log(np.abs(well)).sum()) / 2
+    return float(2 * np.pi / summit.real.max() * np.exp(barrier + narrowness))
+
+
+def path_between(dynamics: Dynamics, source: Attractor, target: Attractor, diffusion: np.ndarray) -> Path:
+    """The time is NaN if there are over two variables, unless the path goes from a point over a single saddle."""
+    whitening = np.linalg.inv(spreads := principal_spreads(diffusion, dynamics.widths))
+    line = whitening @ (target.route.mean(axis=0) - source.route.mean(axis=0))
+    sideways = np.linalg.svd(line[None])[2][1:3] * BEND * np.linalg.norm(line) @ spreads.T
+    bends = [0 * line, *sideways, *-sideways]
+    action, states = min(
+        (least_action(dynamics, source, target, diffusion, bend) for bend in bends), key=lambda one: one[0]
+    )
+    if not np.isfinite(action):
+        raise ValueError("No path was found, since the equations are not finite between the two. Narrow the bounds.")
+    climbs = _geometric_action(
+        np.diff(states, axis=0) @ whitening.T, dynamics.field((states[1:] + states[:-1]) / 2) @ whitening.T
+    )
+    saddle, is_saddle = _saddle(dynamics, states, climbs)
+
+    noise = np.linalg.eigvalsh(diffusion / np.outer(dynamics.widths, dynamics.widths))
+    if len(diffusion) in NODES and noise[0] > EVEN_NOISE**2 * noise[-1]:
+        counts, louder = NODES[len(diffusion)], diffusion * max(1, action / HIGHEST)
+        fine, coarse = (
+            _time_on_lattice(dynamics, source, target, louder, count) for count in (counts, counts * 2 // 3)
+        )
+        # A lattice adds noise of its own where the flow is fast, as the square of its step. This removes it.
+        time = fine * (fine / coarse) ** (4 / 5) * np.exp(max(0, action - HIGHEST))
+    else:
+        downhill = np.sum(np.diff(states, axis=0) @ whitening.T * (dynamics.field(states[1:]) @ whitening.T), axis=1)
+        before = np.cumsum(climbs) < NEARLY_ALL * climbs.sum()
+        # A fall on the way up is into another attractor, which has a time of its own.
+        is_direct = (
+            is_saddle and source.kind == "point" and np.maximum(downhill - 20 * climbs, 0) @ before < 0.02 * action
+        )
+        time = _kramers_time(dynamics, source.route[0], saddle, action) if is_direct else np.nan
+    *kept, climbed = _evenly(
+        np.column_stack([states, np.append(0, np.cumsum(climbs))]), np.pad(whitening, (0, 1)), STATES
+    ).T
+    return Path(np.column_stack(kept), climbed * (action / climbed[-1]), saddle, action, float(time))
