@@ -136,7 +136,7 @@ class Passage:
         return path, float(back.max())
 
     def decisions(self) -> dict[str, float]:
-        """The positions at which the path leaves its source, and at which it parts from the ways to other attractors."""
+        """The positions at which the path leaves its source, and parts from the ways to other attractors."""
         route = self.route
         along = np.append(0, np.cumsum(lengths(np.diff(self.island.field.positions[route], axis=0))))
         last = np.flatnonzero(self.source[route])[-1]
