@@ -123,7 +123,7 @@ def test_published_periods_of_van_der_pol(system, period):
         ({"x": "y - x", "y": "x - y"}, _box("xy"), "point"),
         ({"x": "x*(1 - y)", "y": "y*(x - 1)"}, {"x": (0.1, 3), "y": (0.1, 3)}, "cycle"),
         ({"s": "-s", "p": "sqrt(s) - p"}, {"s": (0, 4), "p": (0, 4)}, "point"),
-        ({"x": "10*(y - x)", "y": "x*(28 - z) - y", "z": "x*y - 8/3*z"}, _box("xyz", 30), "undetermined"),
+        ({"x": "10*(y - x)", "y": "x*(28 - z) - y", "z": "x*y - 8/3*z"}, _box("xyz", 30), "chaos"),
         (
             {"x": "x*(1 - x - 0.8*y - 1.3*z)", "y": "y*(1 - y - 0.8*z - 1.3*x)", "z": "z*(1 - z - 0.8*x - 1.3*y)"},
             dict.fromkeys("xyz", (0, 1)),

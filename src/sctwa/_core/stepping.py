@@ -1,4 +1,4 @@
-"""Many orbits of a tape at once, each with its own steps of the Dormand–Prince method of order five."""
+"""Many orbits of a tape at once, those of a flow each with its own steps of the Dormand–Prince method."""
 
 import numpy as np
 from numba import literal_unroll, njit
@@ -54,11 +54,13 @@ def follow(
     interval: float,
     limits: np.ndarray,
     most_steps: int,
+    stop: np.ndarray,
 ) -> None:
     """Fill `paths` (orbits, times, variables) with the states after each `interval`, and `effort` with the steps tried.
 
-    The rows of `limits` are the error allowed in a step, a floor below which the field is not asked, and the lower and
-    upper walls at which an orbit stops. An orbit is NaN once it meets no finite field or has used `most_steps`.
+    The rows of `limits` are the error allowed in a step, a floor below which the field is not asked, the lower and
+    upper walls at which an orbit stops, and a hundred times its longest first move. An orbit is NaN once it meets no
+    finite field or has used `most_steps`. Another thread may set `stop`, to abandon the work.
     """
     n, d = starts.shape
     lanes, floor = min(n, LANES), limits[1]
@@ -75,7 +77,7 @@ def follow(
             step[i], steps[i] = interval / 4, 0
         for k in range(d):  # the estimate of the error can be fooled by a first step that is far too long
             for i in range(lanes):
-                step[i] = min(step[i], 0.01 * (limits[3, k] - limits[2, k]) / abs(slopes[0, k, i]))
+                step[i] = min(step[i], 0.01 * limits[4, k] / abs(slopes[0, k, i]))
         for time in range(paths.shape[1]):
             for i in range(lanes):
                 left[i] = interval
@@ -88,6 +90,8 @@ def follow(
                 for i in range(lanes):
                     taken[i], error[i] = min(step[i], left[i]), 1e-4
                     moving += left[i] > 0
+                if stop[0]:
+                    return
                 if moving == 0:
                     break
                 for weights in literal_unroll(STAGES):
@@ -121,3 +125,18 @@ def follow(
                 effort[first + i] = steps[i]
                 for k in range(d):
                     paths[first + i, time, k] = state[k, i]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def iterate(paths: np.ndarray, tape: Tape, values: np.ndarray, floor: np.ndarray, periods: np.ndarray) -> None:
+    """Fill `paths` (orbits, times, variables) with the images of its first states. A period of 0 stands for none."""
+    n, times, d = paths.shape
+    registers, images = new_registers(tape, d, values, n), np.empty((1, d, n))
+    for time in range(1, times):
+        for k in range(d):
+            for i in range(n):
+                registers[k, i] = paths[i, time - 1, k]
+        _slope(tape.steps, tape.outputs, registers, floor, images, 0)
+        for k in range(d):
+            for i in range(n):
+                paths[i, time, k] = images[0, k, i] % periods[k] if periods[k] else images[0, k, i]

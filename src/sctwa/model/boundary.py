@@ -22,6 +22,7 @@ from sctwa._boundary.recheck import recheck
 from sctwa._boundary.strategies import STRATEGIES
 from sctwa._boundary.sweep import Sweep, sweep
 from sctwa._boundary.transitions import transitions_of
+from sctwa._core.attractors.kinds import KINDS
 from sctwa._core.compiling import one_blas_thread
 from sctwa._morse.classes import class_graph
 from sctwa.model.labellers import PATTERNS, Continuation, Labeller
@@ -54,7 +55,7 @@ def _counts(labels: list[Any], kind: str) -> dict[str, list[int]]:
             "n_attractors": [n - len({a for a, _ in edges}) for n, edges in graphs],
         }
     if kind in ("regime", "classifier"):
-        return {"n_attractors": [sum(part in ("cycle", "point") for part in label.split("+")) for label in labels]}
+        return {"n_attractors": [sum(part.endswith(KINDS) for part in label.split("+")) for label in labels]}
     return {}
 
 

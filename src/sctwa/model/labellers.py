@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sctwa._boundary.evaluation import Scored
+from sctwa._core.attractors.kinds import KINDS
 from sctwa._morse.classes import class_name, reduced
 from sctwa._morse.comparison import Footprint, as_graph, continues
 from sctwa._morse.equations import Problem
@@ -20,7 +21,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "morse_graph": {"resolution": 256, "prune": True, "tau": None},
 }
 # What each kind of label looks like, since a function may return labels of its own in place of systems.
-REGIMES = r"((cycle|point|transient|undetermined)\+?)+"
+REGIMES = rf"((period-\d+ )?({'|'.join(KINDS)}|transient|undetermined)\+?)+"
 PATTERNS = {"regime": REGIMES, "classifier": REGIMES, "morse_graph": r"\d+ sets?(:( \d+→\d+)+)?"}
 HALVINGS = 7  # of the step between two points whose sets do not overlap
 
@@ -74,7 +75,7 @@ class Labeller:
         if callable(self.label):
             return self.label(system)
         if self.label == "regime":
-            return take_census(system, self.options["n_starts"], np.random.default_rng(self.seed)).regime
+            return take_census(system, self.options["n_starts"], np.random.default_rng(self.seed)).regime_with_turns
         if self.label == "morse_graph":
             return class_name(self.decompose(parameters, system).leads)
         from sctwa.model.fields import classify_fields  # torch is slow to import, and few sweeps need it

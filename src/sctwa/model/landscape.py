@@ -11,6 +11,7 @@ from sctwa._anndata.containers import Container
 from sctwa._anndata.results import check_name, write_result
 from sctwa._anndata.states import states_to_anndata
 from sctwa._core.compiling import one_blas_thread
+from sctwa._core.driven import no_fixed_field
 from sctwa._landscape.attractors import Attractors
 from sctwa._landscape.components import diffusion_matrix
 from sctwa._landscape.equations import EXACT, GAUSSIAN, landscape
@@ -75,6 +76,13 @@ def ddga_landscape(
     names, generator = system.variables, np.random.default_rng(rng)
     if system.kind != "flow":
         raise ValueError("A landscape needs a flow, and this system is a map. Use sctwa.model.morse_graph(system).")
+    if system.depends_on_time:
+        no_fixed_field()
+    if system.periodic:
+        raise ValueError(
+            f"A landscape lies on a plane, and cannot wrap round the periodic variables {list(system.periodic)}. "
+            "Write each as two variables, its cosine and its sine; or use sctwa.model.morse_graph(system)."
+        )
     if method not in GAUSSIAN + EXACT:
         raise ValueError(f"Unknown method {method!r}. Pass one of {GAUSSIAN + EXACT}.")
     if method == "fokker_planck" and len(names) != 2:

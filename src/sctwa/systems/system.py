@@ -1,6 +1,7 @@
 """A system of equations, with its parameters and the box in which it is studied."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from types import MappingProxyType
 from typing import Literal
@@ -8,7 +9,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sctwa._core.driven import Driven, no_fixed_field
 from sctwa._core.orbits import Dynamics
+from sctwa.systems.forcing import clock_of, common_period, least_period, repeats, with_clock
 from sctwa.systems.forms import FunctionForm, SymbolicForm, symbolic_form
 from sctwa.systems.parsing import NAME
 
@@ -34,13 +37,14 @@ def _interval(bounds: Bounds, variable: str) -> tuple[float, float]:
 
 
 class System:
-    """A flow dx/dt = f(x), or a map x → f(x).
+    """A flow dx/dt = f(x) or f(x, t), or a map x → f(x).
 
     Parameters
     ----------
     equations
         The right-hand side for each variable, as text. Or a function `f(state, **params)` that returns
-        one number for each variable, in the order of `bounds`.
+        one number for each variable, in the order of `bounds`. In a flow, `t` or `time` is the time unless it is a
+        variable or a parameter; a function gets it by having an argument of that name.
     params
         The value of each parameter.
     bounds
@@ -50,6 +54,11 @@ class System:
         `"flow"` or `"map"`.
     initial
         A value for each variable. Attractors are then sought from this state alone, and not from all over the bounds.
+    periodic
+        The variables that are angles or phases. The bounds of each are one period.
+    forcing_period
+        The time after which the input repeats, or a function from the parameters, as keywords, to that. It is read
+        from text in which time comes in only through `sin`, `cos` and `tan`.
     known_regime
         A function from the parameters, as keywords, to the regime that theory gives.
 
@@ -61,6 +70,10 @@ class System:
     array([-0.5,  1. ])
     """
 
+    periodic: tuple[str, ...] = ()
+    _clock: str | None = None
+    _forcing_period: float | Callable[..., float] | None = None
+
     def __init__(
         self,
         equations: Mapping[str, str] | Callable[..., Sequence[float]],
@@ -69,6 +82,8 @@ class System:
         kind: Literal["flow", "map"] = "flow",
         *,
         initial: Mapping[str, float] | None = None,
+        periodic: str | Sequence[str] = (),
+        forcing_period: float | Callable[..., float] | None = None,
         known_regime: Callable[..., str | None] | None = None,
     ) -> None:
         params, self._bounds_rule = params or {}, bounds if callable(bounds) else None
@@ -99,11 +114,36 @@ class System:
         self._equations = equations if callable(equations) else {v: str(text) for v, text in equations.items()}
         self._known_regime = known_regime
         self._values = np.array(list(self._params.values()))
-        self._form: SymbolicForm | FunctionForm = (
-            FunctionForm(self._equations, tuple(params), self.box)
-            if callable(self._equations)
-            else symbolic_form(tuple(self._equations.values()), self.variables, tuple(params))
-        )
+        self.periodic = (periodic,) if isinstance(periodic, str) else tuple(periodic)
+        if stray := [name for name in self.periodic if name not in self.variables]:
+            raise ValueError(f"periodic= names {stray}, but the variables are {self.variables}.")
+        self._clock, self._forcing_period = clock_of(self._equations, (*self.variables, *params)), forcing_period
+        if self._clock and kind == "map":
+            raise ValueError(f"A map has no time {self._clock!r}. Give it a value, or make it a periodic variable.")
+        if forcing_period is not None and not self._clock:
+            raise ValueError("forcing_period= is for equations that use the time `t`, and these do not. Leave it out.")
+        self._form = self._new_form()
+        for axis in () if callable(equations) else self._periodic_axes:
+            if not repeats(self._timeless(), axis, np.ptp(self.box[:, axis]), discrete=kind == "map"):
+                raise ValueError(
+                    f"The equations do not repeat over the bounds of {self.variables[axis]!r}, which is periodic. "
+                    "Give it bounds of exactly one period, such as (0, 2 * np.pi)."
+                )
+
+    @property
+    def _periodic_axes(self) -> tuple[int, ...]:
+        return tuple(k for k, name in enumerate(self.variables) if name in self.periodic)
+
+    def _form_box(self, duration: float = 1.0) -> np.ndarray:
+        """The form has any time as its last variable."""
+        return np.column_stack([self.box, (0, duration)]) if self._clock else self.box
+
+    def _new_form(self) -> SymbolicForm | FunctionForm:
+        equations = with_clock(self._equations, self._clock) if self._clock else self._equations
+        if callable(equations):
+            box, discrete = self._form_box(), self.kind == "map"
+            return FunctionForm(equations, tuple(self._params), box, self._periodic_axes, discrete=discrete)
+        return symbolic_form(tuple(equations.values()), tuple(equations), tuple(self._params))
 
     @staticmethod
     def from_sbml(path: str | PathLike[str], *, bounds: Bounds | None = None) -> "System":
@@ -138,16 +178,29 @@ class System:
     def __reduce__(self) -> tuple:
         # Compiled functions stay behind when a system is copied or sent to a worker.
         arguments = (self._equations, self._params, self._bounds_rule or self._bounds, self.kind)
-        return System, arguments, {"_known_regime": self._known_regime, "_initial": self._initial}
+        rebuild = partial(System, periodic=self.periodic, forcing_period=self._forcing_period)
+        return rebuild, arguments, {"_known_regime": self._known_regime, "_initial": self._initial}
+
+    @property
+    def _periods(self) -> dict[str, object]:
+        """The arguments about periods that were given."""
+        given = {"periodic": self.periodic, "forcing_period": self._forcing_period}
+        return {name: value for name, value in given.items() if value}
 
     def __repr__(self) -> str:
-        return f"System({self._equations!r}, params={self._params}, bounds={self._bounds}, kind={self.kind!r})"
+        more = "".join(f", {name}={value!r}" for name, value in self._periods.items())
+        return f"System({self._equations!r}, params={self._params}, bounds={self._bounds}, kind={self.kind!r}{more})"
 
     @property
     def identity(self) -> tuple:
         """All that defines the system, by which a checkpoint knows it again."""
         equations = self._equations if callable(self._equations) else tuple(self._equations.items())
-        return equations, self.kind, *(tuple(part.items()) for part in (self._params, self._bounds, self._initial))
+        parts = (tuple(part.items()) for part in (self._params, self._bounds, self._initial))
+        return equations, self.kind, *parts, *self._periods.items()
+
+    @property
+    def depends_on_time(self) -> bool:
+        return self._clock is not None
 
     @property
     def equations(self) -> Mapping[str, str]:
@@ -188,23 +241,27 @@ class System:
             self._bounds_rule or self._bounds,
             self.kind,
             initial=self._initial,
+            periodic=self.periodic,
+            forcing_period=self._forcing_period,
             known_regime=self._known_regime,
         )
 
-    def _states(self, states: ArrayLike) -> np.ndarray:
+    def _states(self, states: ArrayLike, time: ArrayLike = 0.0) -> np.ndarray:
         array = np.asarray(states, float)
         if array.shape[-1:] != (len(self.variables),):
             raise ValueError(f"States need the variables {self.variables} on their last axis; got shape {array.shape}.")
-        return array
+        return np.append(array, np.broadcast_to(time, array.shape[:-1])[..., None], axis=-1) if self._clock else array
 
-    def __call__(self, states: ArrayLike) -> np.ndarray:
-        """The right-hand side at states of shape (..., variables)."""
-        return self._form.field(self._states(states), self._values)
+    def __call__(self, states: ArrayLike, time: ArrayLike = 0.0) -> np.ndarray:
+        """The right-hand side at states of shape (..., variables), at one time or at one for each."""
+        return self._form.field(self._states(states, time), self._values)[..., : len(self.variables)]
 
-    def jacobian(self, states: ArrayLike) -> np.ndarray:
+    def _form_jacobian(self, states: np.ndarray) -> np.ndarray:
+        return self._form.jacobian(states, self._values).reshape(*states.shape, states.shape[-1])
+
+    def jacobian(self, states: ArrayLike, time: ArrayLike = 0.0) -> np.ndarray:
         """The derivative of right-hand side i by variable j, at [..., i, j]."""
-        array = self._states(states)
-        return self._form.jacobian(array, self._values).reshape(*array.shape, len(self.variables))
+        return self._form_jacobian(self._states(states, time))[..., : len(self.variables), : len(self.variables)]
 
     def lattice(self, resolution: int = 64) -> np.ndarray:
         """A planar flow on a lattice over its box, (ny, nx, 2), as `model.classify_fields` takes it.
@@ -214,11 +271,36 @@ class System:
         if len(self.variables) != 2 or self.kind != "flow":
             raise ValueError("Only a flow of two variables has a lattice. Use sctwa.model.dynamic_regime(system).")
         x, y = np.linspace(self.box[0], self.box[1], resolution).T
-        return self(np.stack(np.meshgrid(x, y), axis=-1)) / np.ptp(self.box, axis=0)
+        return self.dynamics().field(np.stack(np.meshgrid(x, y), axis=-1)) / np.ptp(self.box, axis=0)
+
+    def _timeless(self, period: float | None = None) -> Dynamics:
+        """With any time as a last variable, which has this period."""
+        form, (low, high) = self._form, self._form_box(period or 1.0)
+        field, axes = partial(form.field, values=self._values), (*self._periodic_axes, *[len(low) - 1] * bool(period))
+        return Dynamics(form.rate, self._values, field, self._form_jacobian, form.tape, low, high, axes)
+
+    def _autonomous(self) -> Dynamics:
+        given = self._forcing_period(**self._params) if callable(self._forcing_period) else self._forcing_period
+        period = common_period(self._form.frequencies(self._values)) if given is None else given
+        complaint = f"The equations do not repeat after forcing_period={given!r}. Pass their exact period."
+        if _finite(period, (), complaint) <= 0 or not repeats(self._timeless(period), -1, period):
+            raise ValueError(complaint)
+        if (least := least_period(self._timeless(period))) is not None:
+            return self._timeless(least)
+        still = self._params | {str(self._clock): 0.0}
+        return System(self._equations, still, self._bounds, periodic=self.periodic).dynamics()
 
     def dynamics(self) -> Dynamics:
         """The system as the numerical methods take it."""
-        return Dynamics(self._form.rate, self._values, self, self.jacobian, self._form.tape, *self.box)
+        (low, high), axes = self.box, self._periodic_axes
+        if not self._clock:
+            return Dynamics(self._form.rate, self._values, self, self.jacobian, self._form.tape, low, high, axes)
+
+        def rate(state: np.ndarray, time: float, values: np.ndarray) -> np.ndarray:
+            return self._form.rate(np.append(state, time), time, values)[:-1]
+
+        refuse = no_fixed_field
+        return Driven(rate, self._values, refuse, refuse, None, low, high, axes, autonomous=self._autonomous)
 
 
 def check_system(system: object) -> None:

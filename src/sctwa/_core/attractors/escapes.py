@@ -10,7 +10,7 @@ MOST_STEPS = 6000
 
 def without_overshoot(dynamics: Dynamics, path: np.ndarray) -> np.ndarray:
     """The path until rounding takes a concentration below a zero that the flow cannot cross."""
-    below = (path < -1e-7 * dynamics.widths) & (dynamics.low == 0)
+    below = (path < -1e-7 * dynamics.widths) & (dynamics.low == 0) & dynamics.positive
     below &= ~below[:1]
     if not below.any():
         return path
@@ -21,9 +21,10 @@ def without_overshoot(dynamics: Dynamics, path: np.ndarray) -> np.ndarray:
 
 def blows_up(dynamics: Dynamics, state: np.ndarray, step: float) -> bool:
     """Whether the solver gave up within this step because the orbit runs away in finite time."""
+    before = dynamics.distance(state, dynamics.low)
     for _ in range(6):
         state, step = dynamics.flow(state, np.linspace(0, step, 50))[-1], step / 49
-    return not dynamics.distance(state, dynamics.low) < 5
+    return not dynamics.distance(state, dynamics.low) < max(5, 2 * before)
 
 
 def drifts_away(dynamics: Dynamics, path: np.ndarray, duration: float) -> bool:
@@ -41,7 +42,7 @@ def escaping(dynamics: Dynamics, states: np.ndarray, duration: float) -> np.ndar
     going = np.arange(count := len(states))
     for reach in (10, 300, FAR_AWAY + 1):  # in stages, as the time scale shrinks
         ends = dynamics.flow_all(states, duration, 1, error=1e-8 * reach, reach=reach, most_steps=MOST_STEPS)[0]
-        distances, overshot = dynamics.distance(ends[:, 0], dynamics.low), (ends[:, 0] < 0) & (dynamics.low >= 0)
+        distances, overshot = dynamics.distance(ends[:, 0], dynamics.low), (ends[:, 0] < 0) & dynamics.positive
         away = np.isfinite(distances) & (distances >= reach) & ~overshot.any(axis=1)
         if len(going := going[away]) == 0:
             break

@@ -1,32 +1,58 @@
-"""The attractors of a flow: stable zeros by root finding, cycles by following orbits."""
+"""The attractors of a flow: stable zeros by root finding, the others by following orbits."""
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from tqdm.auto import tqdm
 
+from sctwa._core.attractors import aperiodic
+from sctwa._core.attractors.coverage import cover
 from sctwa._core.attractors.escapes import blows_up, drifts_away, escaping, without_overshoot
+from sctwa._core.attractors.forced import without_phase
 from sctwa._core.attractors.kinds import ESCAPED, UNRESOLVED, Attractor, Census
-from sctwa._core.attractors.shooting import return_time, shoot
+from sctwa._core.attractors.shooting import MOST_NUDGED, return_gap, return_time, shoot
 from sctwa._core.attractors.zeros import Zero, Zeros
+from sctwa._core.driven import Driven
 from sctwa._core.newton import find_zeros
-from sctwa._core.orbits import FAR_AWAY, RAREST, Dynamics
+from sctwa._core.orbits import FAR_AWAY, RAREST, SCARCE, Dynamics
 
 SAMPLES = 1200
 LEGS = 30  # an orbit is followed in at most this many stretches
 LONGEST_LEG = 25  # in swings of the orbit
 BATCHES, BATCH_STEPS = 10, 6000
+RESTLESS = 5  # full legs, after which an orbit is examined for chaos
+LONGER = 6  # times as long are the legs of an orbit that passes that test as periodic, and yet does not close
+MOST_FAILURES = 6  # of such examinations, which among chaotic transients would be made for every start
+MOST_LOST = 100  # orbits that find no attractor, times their variables; the search is then left `undetermined`
+PATIENCE = 1.5e9  # steps of arithmetic, or a second or two, for which slow orbits are followed together
+LINGERING = 1e-3  # of its size, by which an orbit that drifts along a family of near cycles misses its start
 SHOTS = 6  # attempts to close one orbit
 ARRIVED = 1e-3  # in widths of the box
 BARELY = float(np.finfo(float).tiny)  # the rate of a point that attracts by its nonlinear terms alone
 
 
-def _on_route(dynamics: Dynamics, route: np.ndarray, state: np.ndarray) -> bool:
-    corners = (route - state) / dynamics.widths
-    sides = np.roll(corners, -1, axis=0) - corners
+def _gaps(dynamics: Dynamics, route: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The state's distance from each side of a closed route, and their lengths."""
+    corners, sides = dynamics.offset(route, state), dynamics.offset(np.roll(route, -1, axis=0), route)
     lengths = np.linalg.norm(sides, axis=1)
     along = np.clip(-np.sum(corners * sides, axis=1) / (lengths**2 + 1e-300), 0, 1)
-    gaps = np.linalg.norm(corners + along[:, None] * sides, axis=1)
-    return bool(np.any(gaps < 0.05 * lengths + 2e-3 * np.ptp(corners, axis=0).max()))
+    return np.linalg.norm(corners + along[:, None] * sides, axis=1), lengths
+
+
+def _on_route(dynamics: Dynamics, route: np.ndarray, state: np.ndarray) -> bool:
+    gaps, lengths = _gaps(dynamics, route, state)
+    return bool(np.any(gaps < 0.05 * lengths + 2e-3 * np.ptp(dynamics.chart(route), axis=0).max()))
+
+
+def _approaches(dynamics: Dynamics, cycle: Attractor, path: np.ndarray) -> bool:
+    """Whether the path is bound for this cycle, which Newton's method may have reached from afar."""
+    if _on_route(dynamics, cycle.route, path[-1]) or path.shape[1] <= 2:
+        return True
+    return cycle.rate > 0 and _falls(np.array([_gaps(dynamics, cycle.route, at)[0].min() for at in path[::7]]), 3)
+
+
+def _falls(values: np.ndarray, parts: int) -> bool:
+    return bool(np.all(np.diff([part.max() for part in np.array_split(values, parts)]) < 0))
 
 
 def _swings(scaled_path: np.ndarray) -> float:
@@ -34,13 +60,49 @@ def _swings(scaled_path: np.ndarray) -> float:
     return np.count_nonzero(np.diff(widest > widest.mean())) / 2
 
 
+def _still_grows(dynamics: Dynamics, path: np.ndarray) -> bool:
+    """Whether a variable gains a good share of its own size, however small that is beside the box."""
+    sizes = np.abs(path[np.linspace(len(path) // 2, len(path) - 1, 9).astype(int)][:, ~dynamics.is_periodic])
+    return bool(np.any((sizes[-1] > 1.05 * sizes[0]) & np.all(np.diff(sizes, axis=0) > 0, axis=0)))
+
+
+def _swarm(dynamics: Dynamics, path: np.ndarray, swing: float) -> aperiodic.Swarm:
+    lap = 0.87 * swing  # out of step with a forcing, so that every phase is seen
+    is_slow = dynamics.scarcity(path).min() < SCARCE or dynamics.explicit_steps(path[:: len(path) // 8], lap) > 200
+    times = np.linspace(0, lap, aperiodic.SAMPLES + 1)
+
+    def one_by_one(states: np.ndarray) -> np.ndarray:
+        paths = [dynamics.flow(state, times, 1e-10)[1:] for state in states]
+        return np.array(
+            [own if len(own) == len(times) - 1 else np.full_like(path[: len(times) - 1], np.nan) for own in paths]
+        )
+
+    def together(states: np.ndarray) -> np.ndarray:
+        return dynamics.flow_all(states, times[1], len(times) - 1, error=error, reach=FAR_AWAY, most_steps=50_000)[0]
+
+    error = 1e-8 * np.ptp(dynamics.chart(path), axis=0).max()
+    members = 1 if is_slow else aperiodic.MEMBERS if path.shape[1] <= MOST_NUDGED else 4
+    return aperiodic.Swarm(one_by_one if is_slow else together, lap, members, discrete=False)
+
+
+def _pace(dynamics: Dynamics, starts: np.ndarray) -> float:
+    """A typical speed, in widths of the box."""
+    if len(starts) == 1 and np.all(np.abs(dynamics(starts[0])) <= 1e-6 * np.abs(dynamics(1.001 * starts[0]))):
+        starts = 1.001 * starts  # at rest, a start says nothing of the time scale
+    speeds = np.array([np.abs(dynamics(start) / dynamics.widths).max() for start in starts])
+    return np.median(speeds) or speeds.max() or 1.0
+
+
 class _Search:
     def __init__(self, dynamics: Dynamics, starts: np.ndarray) -> None:
         self.dynamics, self.census = dynamics, Census(starts)
-        speeds = np.array([np.abs(dynamics(start) / dynamics.widths).max() for start in starts])
-        self.zeros = Zeros(dynamics, np.median(speeds) or speeds.max() or 1.0)
+        self.clouds = aperiodic.Clouds(self.census)
+        self.zeros = Zeros(dynamics, _pace(dynamics, starts))
         self.points: dict[int, int] = {}  # from a zero's identity to its attractor
         self.wanderings: list[KDTree] = []  # where earlier orbits stayed without settling
+        self.failures = 0  # of an examination to find chaos or a torus
+        self.leg = 0.0  # the duration of the latest
+        self.stays: dict[int, float] = {}  # the time in which an orbit shows that it is on each chaos or torus
         self.trails: dict[int, tuple[KDTree, float]] = {}  # the laps of an orbit into a weak focus, and their period
 
     def seek_zeros(self) -> list[np.ndarray]:
@@ -65,8 +127,8 @@ class _Search:
         return self.points[id(zero)]
 
     def _known_cycle(self, state: np.ndarray) -> int | None:
-        routes = enumerate(attractor.route for attractor in self.census.attractors)
-        return next((k for k, route in routes if len(route) > 1 and _on_route(self.dynamics, route, state)), None)
+        routes = ((k, one.route) for k, one in enumerate(self.census.attractors) if one.kind == "cycle")
+        return next((k for k, route in routes if _on_route(self.dynamics, route, state)), None)
 
     def _arrived(self, path: np.ndarray) -> int | None:
         """The cycle or the zero that the path has plainly reached."""
@@ -78,6 +140,8 @@ class _Search:
         before, after = self.dynamics.distance(path[[0, -1]], zero.state)
         if after > (2 if zero.degenerate else 1) * ARRIVED or (zero.growth == 0 and after > before):
             return None
+        if zero.degenerate and _still_grows(self.dynamics, path):
+            return None
         # On a continuum of zeros, one a little further along the idle direction is another zero.
         neighbours = (self.zeros.near(zero.state + step * zero.way_out) for step in (0.02, -0.02) if zero.growth == 0)
         in_continuum = any(one is not None and one is not zero and one.growth == 0 for one in neighbours)
@@ -88,13 +152,23 @@ class _Search:
         zero = self.zeros.near(path[-1]) if self.dynamics.distance(path, path[-1]).max() < ARRIVED / 100 else None
         return zero is not None and zero.growth * duration > -np.log(RAREST)
 
-    def _weak_focus(self, path: np.ndarray, lap: int) -> int | None:
-        """The focus that ever smaller laps wind round, given that no cycle was found between them."""
-        zero = self.zeros.near(path[-lap:].mean(axis=0))
+    def _weak_focus(self, legs: list[np.ndarray], period: float, lap: int) -> int | None:
+        """The focus that ever smaller laps wind round, given that no cycle was found between them.
+
+        Chaos too passes close to a focus, but does not come closer part after part, for two legs.
+        """
+        zero = self.zeros.near(legs[-1][-lap:].mean(axis=0))
         if zero is None or zero.growth > 0:
             return None
-        reach = self.dynamics.distance(path, zero.state)
-        return self._point(zero, -zero.growth or BARELY) if reach[-lap:].max() < min(0.2, reach[:lap].max()) else None
+        reaches = [self.dynamics.distance(leg, zero.state) for leg in legs]
+        parts = int(np.clip(len(legs[-1]) // (2 * lap), 2, 5))
+        falling = int(np.logical_and.accumulate([_falls(reach, parts) for reach in reaches[::-1]]).sum())
+        if falling < (2 if len(zero.state) > 2 else 1) or reaches[-1][-lap:].max() > 0.2:
+            return None
+        index = self._point(zero, -zero.growth or BARELY)
+        trail = legs[1:] if len(zero.state) <= 2 else legs[-falling:]  # in a plane, all of an orbit leads the same way
+        self.trails.setdefault(index, (KDTree(self.dynamics.chart(np.vstack(trail))), period))
+        return index
 
     def _join_trail(self, states: np.ndarray, trail: KDTree, period: float) -> np.ndarray:
         """A weak focus takes too long to reach, but other orbits soon run along the one that is known to."""
@@ -103,89 +177,174 @@ class _Search:
             paths, _ = dynamics.flow_all(states, 0.137 * period, 75, error=1e-8, reach=FAR_AWAY, most_steps=BATCH_STEPS)
             going = ~dynamics.has_left(paths[:, -1])
             waiting, paths = waiting[going], paths[going]
-            there = np.isfinite(trail.query(paths / dynamics.widths, distance_upper_bound=ARRIVED / 2)[0]).any(axis=1)
+            there = np.isfinite(trail.query(dynamics.chart(paths), distance_upper_bound=ARRIVED / 2)[0]).any(axis=1)
             joined[waiting[there]], waiting, states = True, waiting[~there], paths[~there, -1]
             if len(waiting) == 0:
                 break
         return joined
 
+    def _reached(self, paths: np.ndarray) -> np.ndarray:
+        """The known attractor that each path has plainly come to, or `UNRESOLVED`."""
+        fates, ends = self.clouds.holding(paths), paths[:, -1]
+        fates[fates < 0] = UNRESOLVED
+        if points := [k for k, one in enumerate(self.census.attractors) if one.kind == "point"]:
+            states = np.vstack([self.census.attractors[k].route for k in points])
+            gaps = cdist(self.dynamics.chart(ends), self.dynamics.chart(states), "chebyshev")
+            fates = np.where(gaps.min(axis=1) < ARRIVED / 10, np.take(points, gaps.argmin(axis=1)), fates)
+        for row in np.flatnonzero(fates == UNRESOLVED):
+            if (index := self._known_cycle(ends[row])) is not None:
+                fates[row] = index
+        return fates
+
     def arrivals(self, states: np.ndarray, index: int) -> np.ndarray:
-        """Which of these states plainly reach an attractor, or escape, when all are followed together."""
+        """The fates that are plain when these states are followed together, for as long as suits this one."""
+        dynamics, fates = self.dynamics, np.full(len(states), UNRESOLVED)
         if index == ESCAPED:
-            return escaping(self.dynamics, states, 100 / self.zeros.pace)
-        dynamics, attractor = self.dynamics, self.census.attractors[index]
+            return np.where(escaping(dynamics, states, 100 / self.zeros.pace), index, fates)
         if index in self.trails and dynamics.tape is not None:
-            return self._join_trail(states, *self.trails[index])
-        arrived, duration = np.zeros(len(states), bool), np.fmax(3 / (attractor.rate + BARELY), attractor.period)
+            return np.where(self._join_trail(states, *self.trails[index]), index, fates)
+        attractor, samples = self.census.attractors[index], 32 if self.clouds.known else 1
+        duration = self.stays.get(index) or np.fmax(3 / (attractor.rate + BARELY), attractor.period)
         if not dynamics.explicit_steps(attractor.route[::64], min(duration, 1e300)) < BATCH_STEPS:
-            return arrived
+            return fates
         waiting = np.arange(len(states))
         for done in range(BATCHES):
-            states = dynamics.flow_all(states, duration, 1, error=1e-8, reach=FAR_AWAY, most_steps=BATCH_STEPS)[0][:, 0]
-            if attractor.kind == "point":
-                there = dynamics.distance(states, attractor.route[0]) < ARRIVED / 10
-            else:
-                there = np.array([done > 0 and _on_route(dynamics, attractor.route, state) for state in states], bool)
-            arrived[waiting[there]], going = True, ~there & ~dynamics.has_left(states)
-            if len(states := states[going]) == 0 or (done >= 3 and not there.any()):
+            paths, _ = dynamics.flow_all(
+                states, duration / samples, samples, error=1e-8, reach=FAR_AWAY, most_steps=BATCH_STEPS
+            )
+            waiting, paths = waiting[going := ~dynamics.has_left(paths[:, -1])], paths[going]
+            if done > 0 or attractor.kind == "point":
+                fates[waiting] = self._reached(paths)
+            going = fates[waiting] == UNRESOLVED
+            if not going.any() or (done >= 3 and going.all()):
                 break
-            waiting = waiting[going]
-        return arrived
+            waiting, states = waiting[going], paths[going, -1]
+        return fates
+
+    def _cycle(self, path: np.ndarray, step: float, period: float, doublings: int) -> int | None:
+        dynamics = self.dynamics
+        for left in reversed(range(doublings + 1)):
+            cycle = shoot(dynamics, path[-int(period / step) - 1 :], period)
+            if cycle is not None and _approaches(dynamics, cycle, path):
+                index = self._known_cycle(cycle.route[0])
+                return self.census.admit(cycle) if index is None else index
+            # Just after a doubling, the path all but returns after half of its period.
+            if not left or not 2 * return_gap(dynamics, path[-1], 2 * period) < return_gap(dynamics, path[-1], period):
+                break
+            period *= 2
+        return None
+
+    def _lingers(self, path: np.ndarray, step: float) -> bool:
+        """Whether the path all but closes."""
+        period, size = return_time(self.dynamics, path, step), np.ptp(self.dynamics.chart(path), axis=0).max()
+        return period is not None and return_gap(self.dynamics, path[-1], period) < LINGERING * size
+
+    def _aperiodic(self, path: np.ndarray, step: float, swing: float) -> int | None:
+        dynamics = self.dynamics
+        if path.shape[1] <= 2 and len(dynamics.periodic) < 2:  # by Poincaré and Bendixson
+            return None
+        if dynamics.scarcity(path).min() < np.sqrt(RAREST):  # only the solver's floor keeps a heteroclinic cycle going
+            return None
+        found = aperiodic.examine(dynamics, _swarm(dynamics, path, swing), path, closes=self._lingers(path, step))
+        if found is None:
+            return None
+        self.stays[index := self.clouds.admit(*found)] = 10 * swing
+        return index
 
     def fate(self, state: np.ndarray) -> int:
         dynamics, duration, shots = self.dynamics, (20 if len(state) <= 8 else 8) / self.zeros.pace, 0
-        recent: list[np.ndarray] = []
-        for _ in range(LEGS):
-            whole, step = dynamics.flow(state, np.linspace(0, duration, SAMPLES)), duration / (SAMPLES - 1)
+        legs: list[np.ndarray] = []
+        full_legs, length = 0, 1
+        while len(legs) < (LEGS if length == 1 else LEGS // 2):
+            times, step = np.linspace(0, duration, length * SAMPLES, retstep=True)
+            whole = dynamics.flow(dynamics.wrap(state), times)
             path = without_overshoot(dynamics, whole[np.logical_and.accumulate(~np.isnan(whole).any(axis=1))])
             if dynamics.has_left(path).any() or drifts_away(dynamics, path, duration):
                 return ESCAPED
             if (index := self._arrived(path)) is not None:
                 return index
-            if len(path) < SAMPLES:
+            if len(path) < len(times):
                 return ESCAPED if blows_up(dynamics, path[-1], step) else UNRESOLVED
             if self._is_stuck(path, duration):
                 return UNRESOLVED
-            state, scaled = path[-1], path / dynamics.widths
+            legs.append(path)
+            state, scaled = path[-1], dynamics.chart(path)
             swings, size = _swings(scaled), np.ptp(scaled, axis=0).max()
-            if swings > 8 and any(np.median(seen.query(scaled[::20])[0]) < 0.03 * size for seen in self.wanderings):
-                return UNRESOLVED
+            if swings > 8:
+                if (index := int(self.clouds.holding(path[None, len(path) // 2 :: 7])[0])) >= 0:
+                    return index
+                if any(np.median(seen.query(scaled[::20])[0]) < 0.03 * size for seen in self.wanderings):
+                    return UNRESOLVED
             if shots < SHOTS and (period := return_time(dynamics, path, step)) is not None:
                 shots += 1
-                if (cycle := shoot(dynamics, path[-int(period / step) - 1 :], period)) is not None:
-                    index = self._known_cycle(cycle.route[0])
-                    return self.census.admit(cycle) if index is None else index
-                if shots >= 3 and (index := self._weak_focus(path, int(period / step) + 1)) is not None:
-                    self.trails.setdefault(index, (KDTree(np.vstack([*recent[1:], scaled])), period))
+                if (index := self._cycle(path, step, period, 2 * (shots > 2 and len(state) > 2))) is not None:
                     return index
-            elif shots == SHOTS and len(recent) % 8 == 0:
+                if shots >= 3 and (index := self._weak_focus(legs, period, int(period / step) + 1)) is not None:
+                    return index
+                if shots >= 2 and len(state) > 3 * MOST_NUDGED and self._lingers(path, step):
+                    return UNRESOLVED  # in a large system, waiting is left to the crowd
+            elif shots == SHOTS and len(legs) % 8 == 1:
                 shots -= 1  # an orbit that is slow to settle earns another attempt now and then
-            recent.append(scaled)
-            duration *= min(4, LONGEST_LEG / max(swings, 1))
-        self.wanderings.append(KDTree(np.vstack(recent[LEGS // 3 :])))
+            is_full = swings > length * LONGEST_LEG / 2
+            full_legs += is_full
+            if is_full and full_legs in (RESTLESS, 2 * RESTLESS) and self.failures < MOST_FAILURES:
+                if (index := self._aperiodic(path, step, duration / swings)) is not None:
+                    return index
+                self.failures += 1
+                length, shots = (LONGER, SHOTS // 2) if len(state) > 2 else (length, shots)
+            self.leg = duration = duration * min(4 * length, length * LONGEST_LEG / max(swings, 1))
+        self.wanderings.append(KDTree(dynamics.chart(np.vstack(legs[len(legs) // 3 :]))))
         return UNRESOLVED
 
+    def _wait(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The states after as long a time as can be afforded, and the fates that are plain by then."""
+        dynamics, fates, waiting = self.dynamics, np.full(len(states), UNRESOLVED), np.arange(len(states))
+        if dynamics.tape is None or dynamics.self_made.any() or not self.leg:  # a rare population would be lost
+            return states, fates
+        work = 0.0
+        while len(waiting) and work < PATIENCE:
+            paths, effort = dynamics.flow_all(
+                states[waiting], self.leg / 32, 32, error=1e-6, reach=FAR_AWAY, most_steps=10 * BATCH_STEPS
+            )
+            work += max(len(waiting), 16) * max(effort.max(), 1000) * dynamics.step_work
+            going = ~dynamics.has_left(paths[:, -1])
+            waiting, paths = waiting[going], paths[going]
+            states[waiting], fates[waiting] = dynamics.wrap(paths[:, -1]), self._reached(paths)
+            waiting = waiting[fates[waiting] == UNRESOLVED]
+        return states, fates
 
-def _fates(search: _Search, starts: np.ndarray) -> list[int]:
-    """Orbits are followed one by one, and after each new attractor, all together."""
-    tried: set[int] = set()
-    fates, waiting = np.full(len(starts), UNRESOLVED), np.ones(len(starts), bool)
-    for k in tqdm(range(len(starts)), desc="Following orbits", delay=3, leave=False):
-        if waiting[k]:
-            fates[k], waiting[k] = search.fate(starts[k]), False
-            if fates[k] != UNRESOLVED and fates[k] not in tried and waiting.any():
-                tried.add(fates[k])
-                arrived = np.flatnonzero(waiting)[search.arrivals(starts[waiting], fates[k])]
-                fates[arrived], waiting[arrived] = fates[k], False
-    return fates.tolist()
+    def fates(self, starts: np.ndarray) -> list[int]:
+        """Orbits are followed one by one; and all together after each new attractor, and after the first failure."""
+        states, fates, waiting = starts.copy(), np.full(len(starts), UNRESOLVED), np.ones(len(starts), bool)
+        tried, failures = set(), 0
+        for k in tqdm(range(len(starts)), desc="Following orbits", delay=3, leave=False):
+            if not waiting[k]:
+                continue
+            fates[k], waiting[k] = (fate := self.fate(states[k])), False
+            failures += fate == UNRESOLVED
+            if fate not in tried and waiting.any():
+                tried.add(fate)
+                if fate == UNRESOLVED:
+                    states[waiting], fates[waiting] = self._wait(states[waiting])
+                else:
+                    fates[waiting] = self.arrivals(states[waiting], fate)
+                waiting &= fates == UNRESOLVED
+            if failures * starts.shape[1] > MOST_LOST and self.census.attractors:
+                break
+        return fates.tolist()
 
 
 def flow_census(dynamics: Dynamics, starts: np.ndarray, *, explore: bool) -> Census:
-    """Unless it is to `explore`, only the attractors of these very starts count."""
+    """Unless it is to `explore`, only the attractors of these very starts count. They start at time zero."""
+    if isinstance(dynamics, Driven):
+        if len((phased := dynamics.autonomous()).low) == starts.shape[1]:
+            return flow_census(phased, starts, explore=explore)
+        return without_phase(phased, flow_census(phased, np.pad(starts, ((0, 0), (0, 1))), explore=explore))
     search = _Search(dynamics, starts)
     departures = search.seek_zeros() if explore else []
-    search.census.fates = _fates(search, np.vstack([starts, *departures]))[: len(starts)]
+    search.census.fates = search.fates(np.vstack([starts, *departures]))[: len(starts)]
     if explore:  # the orbits may have met zeros that the search had not
         for departure in search.departures()[len(departures) : len(starts)]:
             search.fate(departure)
+        cover(dynamics, search.census, search.fates)
     return search.census

@@ -4,6 +4,7 @@ Each step costs laps of the orbit, so unlike `_core.newton` this reuses slopes, 
 """
 
 from functools import reduce
+from statistics import mode
 
 import numpy as np
 
@@ -22,9 +23,11 @@ SMALLEST = 1e-4  # in widths of the box: a smaller orbit is a point
 
 def return_time(dynamics: Dynamics, path: np.ndarray, step: float) -> float | None:
     """How long before its end the path last passed close to its end, heading the same way."""
-    offsets = ((path - path[-1]) / dynamics.widths)[::-1]
+    offsets = dynamics.offset(path, path[-1])[::-1]
     ahead = offsets @ (dynamics(path[-1]) / dynamics.widths)
     crossings = np.flatnonzero((ahead[1:-1] >= 0) & (ahead[2:] < 0)) + 1
+    # On the far side of a periodic variable, the offset jumps.
+    crossings = crossings[np.all(np.abs(np.diff(offsets, axis=0)[crossings][:, dynamics.is_periodic]) < 0.5, axis=1)]
     if len(crossings) == 0:
         return None
     share = ahead[crossings] / (ahead[crossings] - ahead[crossings + 1])
@@ -43,9 +46,8 @@ def _laps(dynamics: Dynamics, starts: np.ndarray, period: float, points: int, *,
     """Each start and its states at `points` even times."""
     if stiff:
         return np.array([_lap(dynamics, start, period, points) for start in starts])
-    paths, _ = dynamics.flow_all(
-        starts, period / points, points, error=PRECISE / 100, reach=FAR_AWAY, most_steps=10 * STIFF
-    )
+    error = PRECISE / 100 if starts.shape[1] <= MOST_NUDGED else 10 * PRECISE
+    paths, _ = dynamics.flow_all(starts, period / points, points, error=error, reach=FAR_AWAY, most_steps=10 * STIFF)
     return np.concatenate([starts[:, None], paths], axis=1)
 
 
@@ -71,13 +73,13 @@ def shoot(dynamics: Dynamics, guess: np.ndarray, period: float) -> Attractor | N
         [lap] = _laps(dynamics, start[None], period, ROUTE_POINTS, stiff=stiff)
         if not stiff and np.isnan(lap).any():
             lap, stiff = _lap(dynamics, start, period, ROUTE_POINTS), True
-        if not (size := np.max(np.ptp(lap, axis=0) / widths)) > SMALLEST:
+        if not (size := np.ptp(dynamics.chart(lap), axis=0).max()) > SMALLEST:
             return None
-        miss = (lap[-1] - start) / widths
+        miss = dynamics.offset(lap[-1], start)
         misses.append(np.abs(miss).max())
         if len(misses) > 2 and misses[-1] > max(0.7 * misses[-3], 1e-6 * size):
             return None
-        if len(misses) == 1 or not (stiff and d > MOST_NUDGED):  # a large system makes do with its first
+        if len(misses) == 1 or d <= MOST_NUDGED:  # a large system makes do with its first
             monodromy = _monodromy(dynamics, start, period, size, stiff=stiff)
         along = dynamics(start) / widths
         system = np.block(
@@ -90,6 +92,8 @@ def shoot(dynamics: Dynamics, guess: np.ndarray, period: float) -> Attractor | N
             return None
         step = np.linalg.lstsq(system, np.append(-miss, 0), rcond=NEUTRAL_CYCLE / np.linalg.norm(system))[0]
         if np.abs(miss).max() < 1e-6 * size and np.abs(step[:d]).max() < 1e-4 * size:
+            if d > MOST_NUDGED and not stiff and dynamics.distance(start, guess[-1]) > 1e-5 * size:
+                monodromy = _monodromy(dynamics, start, period, size, stiff=stiff)
             return _unless_repelling(dynamics, lap[:-1], period, monodromy, stiff=stiff)
         step /= max(1, np.abs(step[:d]).max() / (0.25 * size), abs(step[d]) / 0.25)
         start, period = start + step[:d] * widths, period * (1 + step[d])
@@ -107,7 +111,7 @@ def _next_crossing(dynamics: Dynamics, start: np.ndarray, period: float, *, stif
     normal = dynamics(start) / dynamics.widths
     for _ in range(6):
         end = _laps(dynamics, start[None], period, 1, stiff=stiff)[0, -1]
-        miss, slope = (end - start) / dynamics.widths, dynamics(end) / dynamics.widths
+        miss, slope = dynamics.offset(end, start), dynamics(end) / dynamics.widths
         late = miss @ normal / (slope @ normal)
         if not 1e-7 * period < abs(late) < 0.5 * period:
             break
@@ -135,6 +139,23 @@ def _largest_multiplier(
     return np.abs([refined if np.isfinite(refined) else values[leading], *values[others]]).max()
 
 
+def return_gap(dynamics: Dynamics, start: np.ndarray, period: float) -> float:
+    """By how much the orbit misses its start after about this period, in widths of the box."""
+    return np.abs(_next_crossing(dynamics, start, period, stiff=True)).max()
+
+
+def _turns(dynamics: Dynamics, route: np.ndarray) -> int:
+    """How often most variables swing in one period. A doubling of the period doubles that; a new ripple does not."""
+    if route.shape[1] <= 2:  # in a plane, a loop cannot wind round twice
+        return 1
+    places = dynamics.chart(route)
+    places = places[:, places.std(axis=0) > SMALLEST * places.std(axis=0).max()]
+    scores = (places - places.mean(axis=0)) / places.std(axis=0)
+    sides = (np.sign(own[np.abs(own) > 0.25]) for own in scores.T)
+    swings = [int(np.count_nonzero(side != np.roll(side, 1))) // 2 for side in sides]
+    return mode(swings) if 2 * swings.count(mode(swings)) > len(swings) else min(swings)
+
+
 def _unless_repelling(
     dynamics: Dynamics, route: np.ndarray, period: float, monodromy: np.ndarray, *, stiff: bool
 ) -> Attractor | None:
@@ -145,8 +166,10 @@ def _unless_repelling(
     neutral = largest > 1 - 10 * NEUTRAL_CYCLE
     if neutral and size < SMALLEST_NEUTRAL:
         return None
-    for laps in (2, 3, 5, 7):
+    turns = _turns(dynamics, route)
+    for laps in (2, 3, 5, 7, max(turns, 11)):
         near = _passes_again(dynamics, route, laps)
         if near and dynamics.distance(_lap(dynamics, route[0], period / laps)[-1], route[0]) < 1e-4 * size:
             return shoot(dynamics, route, period / laps)
-    return Attractor(route, period, 0.0 if neutral else -np.log(max(largest, 1e-300)) / period)
+    rate = 0.0 if neutral else -np.log(max(largest, 1e-300)) / period
+    return Attractor(dynamics.wrap(route), period, rate, turns)

@@ -29,10 +29,23 @@ class Zeros:
     def _solve(self, guess: np.ndarray) -> np.ndarray | None:
         dynamics, widths = self.dynamics, self.dynamics.widths
         state = polish(dynamics.field, guess, widths)
-        # The solver's own verdict is unreliable at the origin, so compare with the speed close by.
-        nudge = 1e-4 * widths * np.sin(np.arange(len(state)) + 1)
-        here, *beside = (np.abs(dynamics(state + side * nudge) / widths).max() for side in (0, 1, -1))
-        return state if here <= 1e-6 * np.fmax(*beside) + 1e-15 * self.pace and not dynamics.has_left(state) else None
+        # The solver's own verdict is unreliable at the origin, so compare with the speed close by. That is done for
+        # each variable, or a fast one would hide the drift of a slow one.
+        nudges = 1e-4 * widths * np.sin(np.outer([0, 1, -1, 2, -2], np.arange(len(state)) + 1))
+        here, *beside = (np.abs(dynamics(state + nudge) / widths) for nudge in nudges)
+        rests = np.all(here <= 1e-6 * np.fmax.reduce(beside) + 1e-18 * self.pace)
+        return dynamics.wrap(state) if rests and not dynamics.has_left(state) else None
+
+    def _linear_part(self, state: np.ndarray) -> np.ndarray:
+        widths = self.dynamics.widths
+        return np.nan_to_num(self.dynamics.jacobian(state) * widths / widths[:, None], posinf=0, neginf=0)
+
+    def _blur(self, state: np.ndarray, rates: np.ndarray) -> float:
+        """How far rounding, and the vagueness of the zero, may have moved the rates that decide its stability."""
+        nudge = 1e-6 * self.dynamics.widths * np.sin(np.arange(len(state)) + 1)
+        others = (np.linalg.eigvals(self._linear_part(state + side * nudge)) for side in (1, -1))
+        shifts = [(one.real.max() - rates.real.max(), np.abs(one).min() - np.abs(rates).min()) for one in others]
+        return 10 * np.abs(shifts).max() + 1e-14 * np.abs(rates).max()
 
     def near(self, guess: np.ndarray) -> Zero | None:
         """The zero that Newton's method reaches from here. The same zero is always the same object."""
@@ -42,9 +55,10 @@ class Zeros:
         for zero in self.known:
             if dynamics.distance(state, zero.state) < (SAME_DEGENERATE_POINT if zero.degenerate else SAME_POINT):
                 return zero
-        scaled = np.nan_to_num(dynamics.jacobian(state) * widths / widths[:, None], posinf=0, neginf=0)
-        rates, directions = np.linalg.eig(scaled)
+        rates, directions = np.linalg.eig(self._linear_part(state))
         negligible = 1e-7 * min(np.abs(rates).max(), self.pace) + 1e-9 * self.pace
+        if dynamics.tape is not None and np.abs(rates).min() <= 100 * negligible:  # it may only be very stiff
+            negligible = min(negligible, self._blur(state, rates))
         growth = rates.real.max() if abs(rates.real.max()) > negligible else 0.0
         way_out = directions[:, rates.real.argmax()].real * widths
         self.known.append(Zero(state, growth, way_out, bool(np.abs(rates).min() <= 100 * negligible)))
