@@ -247,6 +247,73 @@ def test_a_long_step_does_not_hide_the_repeller(equations, bounds, tau):
     assert nodes[["stability", "shape"]].to_numpy().tolist() == [["repeller", "point"], ["attractor", "cycle"]]
 
 
+def henon():
+    return System({"x": "1 - 1.4*x**2 + y", "y": "0.3*x"}, {}, {"x": (-1.5, 1.5), "y": (-0.4, 0.4)}, "map")
+
+
+def morris_lecar(current=90):
+    """At currents from 88.3 to 93.8 a stable focus lies within an unstable cycle, and that within a stable one."""
+    equations = {
+        "V": "(I - 2*(V + 60) - 2.2*(1 + tanh((V + 1.2)/18))*(V - 120) - 8*w*(V + 84))/20",
+        "w": "0.04*((1 + tanh((V - 2)/30))/2 - w)*cosh((V - 2)/60)",
+    }
+    return System(equations, {"I": current}, {"V": (-80, 60), "w": (0, 0.7)})
+
+
+def test_the_default_grid_is_refined_until_it_agrees_with_orbits():
+    nodes = graph_of(henon())["nodes"]
+    assert nodes[["stability", "shape", "escapes"]].to_numpy().tolist() == [
+        ["saddle", "point", True],
+        ["attractor", "other", False],
+    ]
+    assert words(graph_of(morris_lecar())) == ["attractor cycle", "attractor point", "repeller cycle"]
+
+
+def test_a_set_that_hides_an_attractor_is_unresolved():
+    adata = sctwa.model.morse_graph(morris_lecar(), resolution=256, tau=32)
+    assert words(adata.uns["morse_graph"]) == ["attractor point", "unresolved other"]
+    # Only what lies inside the unstable cycle, which keeps below −10 mV, comes to rest.
+    assert adata.X[adata.obs["morse_basin"] == "attractor 1", 0].max() < -10
+
+
+def test_an_attractor_in_no_set_is_reported():
+    with pytest.warns(UserWarning, match="no Morse set holds, such as a cycle"):
+        graph = graph_of(morris_lecar(88.5), resolution=64, tau=1024)
+    assert graph["n_missed"] == 1
+
+
+TURN = (0, 2 * np.pi)
+CYLINDER = {"x": (0, 1), "y": (-1, 1)}
+PENDULUM = {"a": "w", "w": "0.5 - 0.2*w - sin(a)"}
+SINK_AND_SADDLE = ["attractor point (x-1, 0, 0)", "saddle point (0, x-1, 0)"]
+WHIRLING = ["attractor cycle (x-1, x-1, 0)", *SINK_AND_SADDLE]
+
+
+@pytest.mark.parametrize(
+    ("equations", "bounds", "kind", "periodic", "resolution", "expected"),
+    [
+        (lambda s: [(s[0] - 0.1 * np.sin(2 * np.pi * s[0])) % 1, s[1] / 2], CYLINDER, "map", "x", 32, SINK_AND_SADDLE),
+        ({"x": "x - 0.1*sin(2*pi*x)", "y": "y/2"}, CYLINDER, "map", "x", 301, SINK_AND_SADDLE),
+        (PENDULUM, {"a": TURN, "w": (-4, 4)}, "flow", "a", None, WHIRLING),
+        (dict(reversed(PENDULUM.items())), {"a": TURN, "w": (-4, 4)}, "flow", "a", 520, WHIRLING),
+        ({"x": "2*x"}, {"x": (0, 1)}, "map", "x", 64, ["attractor other (x-1, x-2)"]),
+        (
+            {"a": "sin(a)", "b": "-sin(b)"},
+            dict.fromkeys("ab", TURN),
+            "flow",
+            ["a", "b"],
+            64,
+            sorted([*SINK_AND_SADDLE, "saddle point (0, x-1, 0)", "repeller point (0, 0, x-1)"]),
+        ),
+    ],
+    ids=["sink on the seam", "the same, rigorous", "pendulum", "its axes swapped", "doubled circle", "torus"],
+)
+def test_periodic_variables(equations, bounds, kind, periodic, resolution, expected):
+    nodes = graph_of(System(equations, {}, bounds, kind, periodic=periodic), resolution=resolution)["nodes"]
+    assert sorted(nodes["stability"] + " " + nodes["shape"] + " " + nodes["conley_index"]) == expected
+    assert not nodes["escapes"].any()
+
+
 def test_a_function_whose_orbits_escape():
     system = sctwa.System(lambda s: (s[0] ** 2 - 1, 1 - s[1]), {}, dict.fromkeys("xy", (0, 3)))
     nodes = sctwa.model.morse_graph(system, resolution=16).uns["morse_graph"]["nodes"]

@@ -1,6 +1,6 @@
 """The Morse sets of a box map, and their order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -28,6 +28,14 @@ class Decomposition:
     basins: np.ndarray  # for each box of the graph, the only closed set that it leads to, `ESCAPED` or `UNDECIDED`
     n_pruned: int
 
+    def without_basins_of(self, sets: list[int]) -> "Decomposition":
+        """With every box that leads to one of these sets undecided."""
+        if not sets:
+            return self
+        bits = np.zeros(len(self.graph.components.closed), np.int64)
+        bits[self.graph.components.recurrent[[self.sets[k][0] for k in sets]]] = 1
+        return replace(self, basins=np.where(self.graph.search(bits).marks & 1, np.int16(UNDECIDED), self.basins))
+
     def sets_of(self, boxes: np.ndarray) -> np.ndarray:
         """The set of each box, or −1."""
         components = self.graph.components
@@ -54,7 +62,7 @@ def _finite_images(box_map: BoxMap, grid: Grid, boxes: np.ndarray) -> Images:
 def _candidates(box_map: BoxMap, grid: Grid) -> np.ndarray:
     """The boxes that coarser grids do not show to be transient."""
     grids = [grid]
-    while grids[0].coarser().count >= box_map.fewest_boxes:
+    while grids[0].coarser().count >= box_map.fewest_boxes and not np.any(grids[0].periods % 2):
         grids.insert(0, grids[0].coarser())
     boxes = np.arange(grids[0].count)
     for coarse, fine in tqdm(list(pairwise(grids)), desc="Refining", delay=3, leave=False):
@@ -66,10 +74,15 @@ def _candidates(box_map: BoxMap, grid: Grid) -> np.ndarray:
 
 
 def _may_stay(box_map: BoxMap, grid: Grid, boxes: np.ndarray, pieces: np.ndarray, margin: float) -> np.ndarray:
-    """No orbit stays for ever in a piece that moves one way along an axis."""
+    """No orbit stays for ever in a piece that moves one way along an axis, unless it may go right round that."""
     if len(boxes) == 0:
         return np.zeros(0, bool)
-    moves = [np.bincount(pieces, axis) for axis in box_map.drifts(grid, boxes, margin).T]
+    moves = np.array([np.bincount(pieces, axis) for axis in box_map.drifts(grid, boxes, margin).T])
+    for axis in grid.periodic:
+        quarters = np.zeros((moves.shape[1], 4), bool)
+        quarters[pieces, 4 * grid.indices(boxes)[:, axis] // grid.shape[axis]] = True
+        # A piece within two neighbouring quarters of the axis lies on half a turn.
+        moves[axis :: len(grid.shape), np.any(quarters[:, :2] & quarters[:, 2:], axis=1)] = 0
     return (np.abs(moves).max(axis=0) < np.bincount(pieces))[pieces]
 
 

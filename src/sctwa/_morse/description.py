@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sctwa._core.newton import Function, find_zeros, value_and_slope
+from sctwa._core.orbits import Dynamics
 from sctwa._morse.conley.index import Index
 from sctwa._morse.decomposition import Decomposition
 from sctwa._morse.grid import Grid
@@ -22,6 +23,7 @@ TWIN, PARTED = 1e-3, 2.0  # in boxes: how close two orbits start, and how far ap
 class Motion:
     """`change` is a flow's field, or a map's displacement. `paths(states, times)` is (states, times, variables)."""
 
+    dynamics: Dynamics
     change: Function
     advance: Callable[[np.ndarray, Grid], np.ndarray]
     paths: Callable[[np.ndarray, int], np.ndarray]
@@ -56,36 +58,45 @@ class Describer:
     def __init__(self, decomposition: Decomposition, motion: Motion) -> None:
         self.decomposition, self.motion = decomposition, motion
         self.graph, self.grid = decomposition.graph, decomposition.graph.grid
-        guesses = self._states(np.concatenate([_spread(places, GUESSES) for places in decomposition.sets]))
+        guesses = np.vstack([self.states(places, GUESSES) for places in decomposition.sets])
         batches = np.array_split(guesses, len(guesses) // 500 + 1)
         zeros = np.vstack([find_zeros(motion.change, b, self.grid.step, self.grid.shape.max() / 4) for b in batches])
+        if self.grid.periodic:  # one zero may have been met at several turns
+            zeros = motion.dynamics.wrap(zeros)
+            zeros = zeros[~np.tril(self._boxes_apart(zeros[:, None], zeros) < 0.01, -1).any(axis=1)]
         slopes = value_and_slope(motion.change, zeros, self.grid.step)[1]
         rates = np.linalg.eigvals(np.nan_to_num(slopes, posinf=0, neginf=0))
         growth = np.abs(1 + rates) - 1 if motion.discrete else rates.real
         self.unstable = (growth > 1e-5 * np.abs(rates).max(axis=1, keepdims=True)).sum(axis=1)
         self.zeros, self.owners = zeros, self._component_at(zeros)
 
-    def _states(self, places: np.ndarray) -> np.ndarray:
+    def _boxes_apart(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.abs(self.motion.dynamics.offset(a, b) * self.grid.shape).max(axis=-1)
+
+    def states(self, places: np.ndarray, most: int) -> np.ndarray:
         # Off centre, since a box's centre may lie on a line of symmetry.
         return (
-            self.grid.centres(self.graph.boxes[places])
+            self.grid.centres(self.graph.boxes[_spread(places, most)])
             + 0.1 * np.sin(np.arange(len(self.grid.step)) + 1) * self.grid.step
         )
 
-    def _component_at(self, states: np.ndarray) -> np.ndarray:
+    def boxes_at(self, states: np.ndarray) -> np.ndarray:
+        states = self.motion.dynamics.wrap(states)
         inside = np.clip(states, self.grid.low, self.grid.high)
-        boxes = self.grid.locate(np.where(np.abs(states - inside) < 1e-3 * self.grid.step, inside, states))
-        places = self.graph.places(boxes)
+        return self.grid.locate(np.where(np.abs(states - inside) < 1e-3 * self.grid.step, inside, states))
+
+    def _component_at(self, states: np.ndarray) -> np.ndarray:
+        places = self.graph.places(self.boxes_at(states))
         return np.where(places >= 0, self.graph.components.recurrent[places], -1)
 
     def _follow(self, places: np.ndarray) -> tuple[np.ndarray, bool]:
         """The orbits that stay in the set, and whether they are chaotic."""
-        starts = self._states(_spread(places, ORBITS))
+        starts = self.states(places, ORBITS)
         with np.errstate(all="ignore"):
             paths, twins = np.split(self.motion.paths(np.vstack([starts, starts + TWIN * self.grid.step]), LENGTH), 2)
             stay = self._component_at(paths[:, -1]) == self.graph.components.recurrent[places[0]]
-            parted = np.abs(paths[stay, -1] - twins[stay, -1]) > PARTED * self.grid.step
-        return paths[stay], 2 * parted.any(axis=1).sum() > stay.sum()
+            parted = self._boxes_apart(paths[stay, -1], twins[stay, -1]) > PARTED
+        return paths[stay], 2 * parted.sum() > stay.sum()
 
     def describe(self, k: int, index: Index | None) -> Description:
         places, d = self.decomposition.sets[k], len(self.grid.shape)
@@ -102,7 +113,7 @@ class Describer:
         if last and (2 * len(paths) >= min(ORBITS, len(places)) or not escapes):
             stability, is_cycle = "attractor", len(own) == 0 and outline in ("cycle", "unknown") and not chaotic
             if is_point:
-                distances = np.abs((paths - self.zeros[own[0]]) / self.grid.step).max(axis=2)
+                distances = self._boxes_apart(paths, self.zeros[own[0]])
                 early, late = distances[:, : LENGTH // 4].max(axis=1), distances[:, -LENGTH // 4 :].max(axis=1)
                 middle = distances[:, LENGTH // 2 : -LENGTH // 4].max(axis=1)
                 is_point = self.unstable[own[0]] == 0 and bool(

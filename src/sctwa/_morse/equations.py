@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from sctwa._core.attractors.kinds import Attractor
+from sctwa._core.interrupts import interruptibly
 from sctwa._core.orbits import Dynamics
+from sctwa._morse.agreement import Agreement, attractors_in
 from sctwa._morse.box_maps import BoxMap, EnclosedMap, SampledMap
 from sctwa._morse.conley.index import Index, conley_index
 from sctwa._morse.decomposition import ESCAPED, UNDECIDED, Decomposition, decompose
@@ -16,6 +20,9 @@ from sctwa._morse.limits import checked_shape
 from sctwa.systems import System
 
 LONGEST_APPROACH = 1000
+EVERY_BOX = 2**18  # of a grid so small that each box is mapped and listed
+RESOLUTION, REFINEMENTS = 256, 4
+MOST_REFINED = {"flow": 1024**2, "map": 4096**2}  # boxes, which take some seconds
 Intervals = Mapping[str, tuple[float, float]]
 
 
@@ -30,14 +37,12 @@ def _ranges(system: System, intervals: Intervals) -> np.ndarray:
 
 
 def _map_motion(dynamics: Dynamics) -> Motion:
-    def paths(states: np.ndarray, times: int) -> np.ndarray:
-        out = np.empty((len(states), times, states.shape[1]))
-        for time in range(times):
-            out[:, time] = states = dynamics.field(states)
-        return out
-
     return Motion(
-        lambda states: dynamics.field(states) - states, lambda states, _: dynamics.field(states), paths, discrete=True
+        dynamics,
+        lambda states: dynamics.offset(dynamics.field(states), states) * dynamics.widths,
+        lambda states, _: dynamics.field(states),
+        lambda states, times: dynamics.iterate_all(states, times)[:, 1:],
+        discrete=True,
     )
 
 
@@ -54,7 +59,7 @@ class Problem:
     def of(
         cls, system: System, resolution: object, tau: float | None = None, intervals: Intervals | None = None
     ) -> "Problem":
-        grid = Grid.over(system.box[0], system.box[1], checked_shape(resolution, len(system.variables)))
+        shape = checked_shape(resolution, len(system.variables))
         if tau is not None and (system.kind == "map" or not 0 < tau < np.inf):
             raise ValueError(f"tau={tau!r} must be a positive time, and only a flow takes one. Leave it out.")
         ranges = _ranges(system, intervals or {})
@@ -62,19 +67,21 @@ class Problem:
             system.with_params(**dict(zip(system.params, ranges.mean(axis=0), strict=True))) if intervals else system
         )
         dynamics = middle.dynamics()
+        grid = Grid.over(system.box[0], system.box[1], shape, periodic=dynamics.periodic)
         if system.kind == "flow":
             with np.errstate(all="ignore"):
                 horizon = choose_horizon(dynamics, grid.shape, tau)
                 fixed = hidden_zeros(horizon, grid.shape)
             motion = Motion(
+                dynamics,
                 dynamics.field,
                 horizon.advance,
                 lambda states, times: horizon.paths(states, grid, times, 1e-3)[0],
                 discrete=False,
             )
-            return cls(grid, SampledMap(horizon.advance, ERROR, dynamics.field, fixed), motion, horizon.tau)
+            return cls(grid, SampledMap(horizon.advance, dynamics, ERROR, dynamics.field, fixed), motion, horizon.tau)
         motion = _map_motion(dynamics)
-        box_map = SampledMap(motion.advance) if dynamics.tape is None else EnclosedMap(dynamics.tape, ranges)
+        box_map = SampledMap(motion.advance, dynamics) if dynamics.tape is None else EnclosedMap(dynamics.tape, ranges)
         return cls(grid, box_map, motion, np.nan)
 
     @property
@@ -97,22 +104,58 @@ class Problem:
                 break
             with np.errstate(all="ignore"):
                 waiting, states = waiting[going], self.motion.advance(states.take(going, axis=0), self.grid)
-            boxes = self.grid.locate(states)
+            boxes = self.grid.locate(self.motion.dynamics.wrap(states))
         return basins
 
-    def describe(self, found: Decomposition, *, conley: bool) -> tuple[list[Description], list[Index | None]]:
-        """Without `conley`, an index is still found, but not returned, where nothing else can describe a set."""
+
+def _describe(describer: Describer, *, conley: bool) -> tuple[list[Description], list[Index | None]]:
+    """Without `conley`, an index is still found, but not returned, where nothing else can describe a set."""
+    descriptions, indices = [], []
+    for k, places in enumerate(describer.decomposition.sets):
+        index_of = partial(interruptibly, partial(conley_index, describer.graph, places), 2000 * len(places))
+        indices.append(index_of() if conley else None)
+        description = describer.describe(k, indices[k])
+        if not conley and description.stability != "attractor" and (description.shape != "point" or len(places) > 100):
+            description = describer.describe(k, index_of())
+        descriptions.append(description)
+    return descriptions, indices
+
+
+@dataclass(frozen=True)
+class Solution:
+    problem: Problem
+    found: Decomposition
+    descriptions: list[Description]
+    indices: list[Index | None]
+    missed: list[Attractor]
+
+
+def _resolutions(system: System) -> list[int]:
+    """The default, and the finer ones that can be afforded."""
+    most = MOST_REFINED[system.kind] if system.equations else 0
+    finer = (RESOLUTION << k for k in range(1, REFINEMENTS + 1))
+    return [RESOLUTION, *(side for side in finer if side ** len(system.variables) <= most)]
+
+
+def solve(
+    system: System, resolution: object, tau: float | None, intervals: Intervals | None, *, prune: bool, conley: bool
+) -> Solution:
+    """Without a `resolution`, the grid is refined until the graph agrees with the attractors that orbits find."""
+    attractors: list[Attractor] | None = [] if intervals else None  # an orbit has one value of each parameter
+    step = tau
+    for side in _resolutions(system) if resolution is None else [resolution]:
+        problem = Problem.of(system, side, step, intervals)
+        found = problem.decompose(prune=prune, every_box=problem.grid.count <= EVERY_BOX)
         if not found.sets:
-            return [], []
-        describer, descriptions, indices = Describer(found, self.motion), [], []
-        for k, places in enumerate(found.sets):
-            indices.append(conley_index(found.graph, places) if conley else None)
-            description = describer.describe(k, indices[k])
-            if (
-                not conley
-                and description.stability != "attractor"
-                and (description.shape != "point" or len(places) > 100)
-            ):
-                description = describer.describe(k, conley_index(found.graph, places))
-            descriptions.append(description)
-        return descriptions, indices
+            return Solution(problem, found, [], [], [])
+        descriptions, indices = _describe(describer := Describer(found, problem.motion), conley=conley)
+        if attractors is None:
+            attractors = attractors_in(describer, descriptions, rigorous=problem.rigorous)
+        if (agreement := Agreement.of(describer, descriptions, attractors, tight=resolution is None)).holds:
+            break
+        if tau is None and system.kind == "flow":
+            # The small grid that chose τ did not part the sets either. A cycle's own period is a better guide.
+            periods = [one.period for one in attractors if one.kind == "cycle"]
+            step = max(periods) / 2 if periods and step is None else problem.tau * (2 if periods else 1)
+    found, descriptions = found.without_basins_of(agreement.unresolved), agreement.amended(descriptions)
+    return Solution(problem, found, descriptions, indices, agreement.missed)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from sctwa._core.compiling import inlined, wide
+from sctwa._core.interrupts import interruptibly
 from sctwa._morse.grid import Grid
 from sctwa._morse.lookup import WORD, Lookup, count_bits, lookup, places_in, rank
 
@@ -18,7 +19,10 @@ ESCAPE, DONE = 1 << BITS, 1 << BITS + 1
 
 
 class Images(NamedTuple):
-    """`rectangles` (boxes, 2, d) holds the first and last index on each axis, moved into the grid if need be."""
+    """`rectangles` (boxes, 2, d) holds the first and last index on each axis, moved into the grid if need be.
+
+    A last index beyond the grid stands for boxes past the seam of a periodic axis.
+    """
 
     rectangles: np.ndarray
     status: np.ndarray
@@ -55,7 +59,7 @@ class BoxGraph:
         _set_bits(roots, reached)
         while len(fresh := _take_unseen(reached, seen)):
             waves.append((fresh, images_of(fresh)))
-            _set_images(waves[-1][1], grid.strides, reached)
+            _set_images(waves[-1][1], grid.spans, reached)
         boxes = _take_unseen(reached, np.zeros_like(seen))
         graph = cls(grid, boxes, Images.empty(len(boxes), len(grid.shape)))
         while waves:
@@ -73,7 +77,7 @@ class BoxGraph:
 
     def search(self, bits: np.ndarray) -> Components:
         """The components, given the bit of each."""
-        return _search(self.images, self.grid.strides, self._lookup, bits)
+        return interruptibly(partial(_search, self.images, self.grid.spans, self._lookup, bits), 200 * len(self.boxes))
 
     def places(self, boxes: np.ndarray) -> np.ndarray:
         """Where each of these boxes is in the graph, or −1."""
@@ -90,40 +94,44 @@ class BoxGraph:
         after, before, count = chosen.copy(), chosen.copy(), -1
         while count < (count := after.sum() + before.sum()):
             after |= self.met_by(Images(*(part[after] for part in self.images)))
-            before |= _meeting(self.images, self.grid.strides, lookup(self.boxes[before], self.grid.count))
+            before |= _meeting(self.images, self.grid.spans, lookup(self.boxes[before], self.grid.count))
         return after & before
 
     def met_by(self, images: Images) -> np.ndarray:
         """Whether each box of the graph is in one of these images."""
-        return _met(images, self.grid.strides, self._lookup)
+        return _met(images, self.grid.spans, self._lookup)
 
 
 @inlined
-def _rows(images: Images, i: int) -> int:
-    """An image is made of rows along the first axis."""
+def _rows(images: Images, spans: np.ndarray, i: int) -> int:
+    """An image is made of rows along the first axis. One that crosses its seam counts as two."""
     rectangles, box = images.rectangles, np.uint64(i)
-    rows = 0 if images.status[box] >= OUTSIDE else 1
+    rows = 0 if images.status[box] >= OUTSIDE else 1 + (rectangles[box, 1, 0] >= spans[1])
     for k in range(1, rectangles.shape[2]):
         rows *= rectangles[box, 1, k] - rectangles[box, 0, k] + 1
     return rows
 
 
 @inlined
-def _row(images: Images, strides: np.ndarray, i: int, row: int) -> tuple[int, int]:
+def _row(images: Images, spans: np.ndarray, i: int, row: int) -> tuple[int, int]:
     """The first box of a row, and the one after its last."""
-    rectangles, box, last, rest = images.rectangles, np.uint64(i), len(strides) - 1, np.uint32(row)
-    first = wide(rectangles[box, 0, 0])
-    for k in range(1, last):
-        side = np.uint32(rectangles[box, 1, k] - rectangles[box, 0, k] + 1)
-        first += (rectangles[box, 0, k] + wide(rest % side)) * strides[k]
-        rest = np.uint32(rest // side)
-    if last > 0:
-        first += (rectangles[box, 0, last] + wide(rest)) * strides[last]
-    return first, first + rectangles[box, 1, 0] - rectangles[box, 0, 0] + 1
+    rectangles, box, last, rest = images.rectangles, np.uint64(i), len(spans) - 2, np.uint32(row)
+    first, after, base = wide(rectangles[box, 0, 0]), wide(rectangles[box, 1, 0]) + 1, 0
+    if after > spans[1]:
+        first, after = (0, after - spans[1]) if rest & 1 else (first, spans[1])
+        rest = np.uint32(rest >> 1)
+    for k in range(1, last + 1):
+        along = wide(rest)
+        if k < last:
+            side = np.uint32(rectangles[box, 1, k] - rectangles[box, 0, k] + 1)
+            along, rest = wide(rest % side), np.uint32(rest // side)
+        offset = (rectangles[box, 0, k] + along) * spans[k]
+        base += offset if offset < spans[k + 1] else offset - spans[k + 1]
+    return base + first, base + after
 
 
 @njit(cache=True, nogil=True)
-def _search(images: Images, strides: np.ndarray, table: Lookup, bits: np.ndarray) -> Components:
+def _search(images: Images, spans: np.ndarray, table: Lookup, bits: np.ndarray) -> Components:
     """Tarjan's algorithm. A box's link is 0 until it is met, then a height on the stack, and at last its marks."""
     n = len(table.boxes)
     link, recurrent = np.zeros(n, np.uint32), np.full(n, -1, np.int32)
@@ -139,7 +147,7 @@ def _search(images: Images, strides: np.ndarray, table: Lookup, bits: np.ndarray
             if entering:
                 height += 1
                 stack[height], link[node], own, entering, looped = node, height, height, False, False
-                row, at, end, marks = _rows(images, node), 0, 0, 0 if images.status[node] == INSIDE else ESCAPE
+                row, at, end, marks = _rows(images, spans, node), 0, 0, 0 if images.status[node] == INSIDE else ESCAPE
             lowest = wide(link[node])
             while True:
                 while at < end and link[np.uint64(at)] != 0:
@@ -148,7 +156,7 @@ def _search(images: Images, strides: np.ndarray, table: Lookup, bits: np.ndarray
                 if at < end or row == 0:
                     break
                 row -= 1
-                first, after = _row(images, strides, node, row)
+                first, after = _row(images, spans, node, row)
                 at, end = rank(table, first), rank(table, after)
                 looped |= (at <= node) & (node < end)
             link[node] = lowest
@@ -179,11 +187,11 @@ def _search(images: Images, strides: np.ndarray, table: Lookup, bits: np.ndarray
 
 
 @njit(cache=True, nogil=True)
-def _met(images: Images, strides: np.ndarray, table: Lookup) -> np.ndarray:
+def _met(images: Images, spans: np.ndarray, table: Lookup) -> np.ndarray:
     changes = np.zeros(len(table.boxes) + 1, np.int32)
     for i in range(len(images.status)):
-        for row in range(_rows(images, i)):
-            first, after = _row(images, strides, i, row)
+        for row in range(_rows(images, spans, i)):
+            first, after = _row(images, spans, i, row)
             changes[rank(table, first)] += 1
             changes[rank(table, after)] -= 1
     met, depth = np.empty(len(table.boxes), np.bool_), 0
@@ -194,11 +202,11 @@ def _met(images: Images, strides: np.ndarray, table: Lookup) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _meeting(images: Images, strides: np.ndarray, table: Lookup) -> np.ndarray:
+def _meeting(images: Images, spans: np.ndarray, table: Lookup) -> np.ndarray:
     meets = np.zeros(len(images.status), np.bool_)
     for i in range(len(meets)):
-        for row in range(_rows(images, i)):
-            first, after = _row(images, strides, i, row)
+        for row in range(_rows(images, spans, i)):
+            first, after = _row(images, spans, i, row)
             meets[i] |= rank(table, after) > rank(table, first)
     return meets
 
@@ -210,10 +218,10 @@ def _set_bits(boxes: np.ndarray, bits: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _set_images(images: Images, strides: np.ndarray, bits: np.ndarray) -> None:
+def _set_images(images: Images, spans: np.ndarray, bits: np.ndarray) -> None:
     for i in range(len(images.status)):
-        for row in range(_rows(images, i)):
-            first, after = _row(images, strides, i, row)
+        for row in range(_rows(images, spans, i)):
+            first, after = _row(images, spans, i, row)
             while first < after:
                 end = min(after, (first | 31) + 1)
                 bits[np.uint64(first >> WORD)] |= (1 << end - first) - 1 << (first & 31)

@@ -8,19 +8,32 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from sctwa._morse.lookup import lookup, places_in
+
 
 @dataclass(frozen=True)
 class Grid:
-    """The last box along an axis may reach beyond `high`, and is then cut off there."""
+    """The last box along an axis may reach beyond `high`, and is then cut off there.
+
+    Along a `periodic` axis it ends at `high`, and the first box comes next.
+    """
 
     low: np.ndarray
     high: np.ndarray
     step: np.ndarray
     shape: np.ndarray
+    periodic: tuple[int, ...] = ()
 
     @classmethod
-    def over(cls, low: np.ndarray, high: np.ndarray, shape: np.ndarray | int) -> "Grid":
-        return cls(low, high, (high - low) / shape, np.full(len(low), shape, np.int64))
+    def over(
+        cls, low: np.ndarray, high: np.ndarray, shape: np.ndarray | int, *, periodic: tuple[int, ...] = ()
+    ) -> "Grid":
+        return cls(low, high, (high - low) / shape, np.full(len(low), shape, np.int64), periodic)
+
+    @cached_property
+    def periods(self) -> np.ndarray:
+        """In boxes, and 0 along an axis that has ends."""
+        return self.shape * np.isin(np.arange(len(self.shape)), self.periodic)
 
     @cached_property
     def count(self) -> int:
@@ -30,11 +43,16 @@ class Grid:
     def strides(self) -> np.ndarray:
         return np.cumprod([1, *self.shape[:-1]])
 
+    @cached_property
+    def spans(self) -> np.ndarray:
+        """The strides, and then the count."""
+        return np.append(self.strides, self.count)
+
     def coarser(self) -> "Grid":
-        return Grid(self.low, self.high, 2 * self.step, (self.shape + 1) // 2)
+        return Grid(self.low, self.high, 2 * self.step, (self.shape + 1) // 2, self.periodic)
 
     def finer(self) -> "Grid":
-        return Grid(self.low, self.high, self.step / 2, 2 * self.shape)
+        return Grid(self.low, self.high, self.step / 2, 2 * self.shape, self.periodic)
 
     def indices(self, boxes: np.ndarray) -> np.ndarray:
         """Each box's place along each axis."""
@@ -69,9 +87,17 @@ class Corners(NamedTuple):
     def states(self) -> np.ndarray:
         return _states(self.points, self.lattice.shape, self.lattice.low, self.lattice.step, self.lattice.high)
 
-    def of_other(self, boxes: np.ndarray) -> np.ndarray:
-        """Like `of_boxes`, with −1 for a corner that is not among the points."""
-        return _find_corners(self.points, _renumber(boxes, self.lattice.shape - 1), self.lattice.strides)
+    def glued(self, periods: np.ndarray) -> "Corners":
+        """With the two ends of each periodic axis as one point."""
+        if not periods.any():
+            return self
+        indices = self.lattice.indices(self.points) % np.where(periods, periods, self.lattice.shape)
+        points, places = np.unique(indices @ self.lattice.strides, return_inverse=True)
+        return Corners(self.lattice, points, places.astype(np.int32)[self.of_boxes])
+
+    def of_other(self, other: "Corners") -> np.ndarray:
+        """Like its `of_boxes`, with −1 for a corner that is not among these points."""
+        return places_in(lookup(self.points, self.lattice.count), other.points).astype(np.int32)[other.of_boxes]
 
 
 @njit(cache=True, nogil=True)

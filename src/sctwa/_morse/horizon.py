@@ -110,7 +110,9 @@ def _best_trial(dynamics: Dynamics, grid: Grid, *, is_last: bool) -> tuple[Horiz
 def hidden_zeros(horizon: Horizon, shape: np.ndarray) -> np.ndarray | None:
     """The unstable zeros, if τ is so long that the corners of a box may not show them."""
     dynamics = horizon.dynamics
-    grid = Grid.over(dynamics.low, dynamics.high, np.minimum(shape, TRIAL_SIDES[len(shape)][0]))
+    grid = Grid.over(
+        dynamics.low, dynamics.high, np.minimum(shape, TRIAL_SIDES[len(shape)][0]), periodic=dynamics.periodic
+    )
     boxes, growth = _unstable_zeros(dynamics, grid)
     if horizon.tau * growth <= FAITHFUL:
         return None
@@ -119,7 +121,10 @@ def hidden_zeros(horizon: Horizon, shape: np.ndarray) -> np.ndarray | None:
 
 def choose_horizon(dynamics: Dynamics, shape: np.ndarray, tau: float | None) -> Horizon:
     """Try a small grid, and a larger one if that leaves the flow unresolved."""
-    small, large = (Grid.over(dynamics.low, dynamics.high, np.minimum(shape, side)) for side in TRIAL_SIDES[len(shape)])
+    small, large = (
+        Grid.over(dynamics.low, dynamics.high, np.minimum(shape, side), periodic=dynamics.periodic)
+        for side in TRIAL_SIDES[len(shape)]
+    )
     if tau is not None:
         starts = small.centres(np.arange(small.count))
         return Horizon(dynamics, tau, Horizon(dynamics, tau, 30).paths(starts, small, 1)[1].mean())

@@ -1,5 +1,6 @@
 """The Morse graph of a system of equations."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -13,12 +14,12 @@ from sctwa._anndata.states import states_to_anndata
 from sctwa._core.names import number_names
 from sctwa._morse.classes import reduced
 from sctwa._morse.conley.index import index_text
-from sctwa._morse.equations import Problem
+from sctwa._morse.equations import EVERY_BOX, solve
 from sctwa._morse.grid import Grid
 from sctwa._morse.result import listing_order, tables
 from sctwa.systems.system import System, check_system
 
-EVERY_BOX, SOME_BOXES = 2**18, 2**16
+SOME_BOXES = 2**16
 
 
 def _listed_boxes(grid: Grid) -> np.ndarray:
@@ -36,7 +37,7 @@ def _listed_boxes(grid: Grid) -> np.ndarray:
 def morse_graph(
     system: System,
     *,
-    resolution: int | Sequence[int] = 256,
+    resolution: int | Sequence[int] | None = None,
     prune: bool = True,
     conley: bool = True,
     tau: float | None = None,
@@ -55,6 +56,7 @@ def morse_graph(
         Equations in one to four variables.
     resolution
         Boxes along each axis: one number, or one for each variable. Sets closer than a few boxes merge.
+        By default it is 256, doubled up to four times until the graph agrees with the attractors that orbits find.
     prune
         Remove the sets that vanish under ten more bisections.
     conley
@@ -74,20 +76,26 @@ def morse_graph(
     - `obs["morse_basin"]`: the only attractor that it leads to, `escaped` if it only leads out of the bounds,
       or `undecided`.
     - `uns["morse_graph"]["nodes"]`: a row for each set, with `stability`, `shape`, `size` in boxes, `conley_index`,
-      and `escapes`: whether orbits from it may leave the bounds.
+      and `escapes`: whether orbits from it may leave the bounds. A set that holds an attractor, but holds another too
+      or seems to leak, has the `stability` `unresolved`.
     - `uns["morse_graph"]["edges"]`: `source` and `target`, without the edges that others imply.
-    - `uns["morse_graph"]`: also `rigorous`, `tau`, `n_pruned`, `centres`, `grid`, `boxes`, `params` and `format`.
+    - `uns["morse_graph"]`: also `rigorous`, `tau`, `n_pruned`, `centres`, `grid`, `boxes`, `params` and `format`;
+      and `n_missed`, the attractors that orbits find but no set holds.
     - `uns["morse_set_colors"]`, `uns["morse_basin_colors"]`, `obsm["X_state"]`, `obsm["velocity_state"]`.
     """
     check_system(system)
     check_name(key_added)
-    keys, problem = MorseKeys(key_added), Problem.of(system, resolution, tau, intervals)
-    rows = _listed_boxes(problem.grid)
-    found = problem.decompose(prune=prune, every_box=len(rows) == problem.grid.count)
-    descriptions, indices = problem.describe(found, conley=conley)
-
-    order = listing_order(descriptions, found.leads)
-    descriptions, indices = [descriptions[k] for k in order], [indices[k] for k in order]
+    solution = solve(system, resolution, tau, intervals, prune=prune, conley=conley)
+    if solution.missed:
+        warnings.warn(
+            f"Orbits find {len(solution.missed)} attractor(s) that no Morse set holds, such as a "
+            f"{solution.missed[0].kind} through {solution.missed[0].route[0]}. "
+            "Raise resolution=, or pass a shorter tau=.",
+            stacklevel=2,
+        )
+    keys, problem, found = MorseKeys(key_added), solution.problem, solution.found
+    rows, order = _listed_boxes(problem.grid), listing_order(solution.descriptions, found.leads)
+    descriptions, indices = [solution.descriptions[k] for k in order], [solution.indices[k] for k in order]
     names = number_names([one.stability for one in descriptions])
     attractors = [
         (k, name) for k, name, one in zip(order, names, descriptions, strict=True) if one.stability == "attractor"
@@ -116,6 +124,7 @@ def morse_graph(
         "rigorous": problem.rigorous,
         "tau": float(problem.tau),
         "n_pruned": found.n_pruned,
+        "n_missed": len(solution.missed),
         **tables(
             names,
             descriptions,

@@ -60,6 +60,7 @@ def dynamic_regime(
       of approach, which is 0 for one that stands for a continuum of neutral ones. `lyapunov` is the largest
       exponent, and `turns` is 2 for a cycle whose period has doubled, and so on.
     - `uns["regime"]["centres"]`, `["routes"]`: each attractor's mean state, and states evenly spaced in time.
+    - `uns["regime"]["periodic"]`: whether each variable is.
     - `obs["regime"]`, `obs["regime_p_cycle"]`, and `obs["regime_group"]`: an attractor, `escaped` or `unresolved`.
     - `obsm["X_state"]`, `obsm["velocity_state"]`.
     """
@@ -108,6 +109,7 @@ def dynamic_regime(
         "attractors": pd.DataFrame(table, pd.Index(names, dtype=str, name="attractor")),
         "centres": np.nanmean(routes, axis=1),
         "routes": routes,
+        "periodic": np.isin(system.variables, system.periodic),
     }
     if system.kind == "flow" and len(system.variables) == 2 and not system.depends_on_time:
         with np.errstate(all="ignore"):

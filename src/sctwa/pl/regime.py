@@ -1,5 +1,6 @@
 """Regimes on the embedding, or in phase space."""
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal
@@ -19,6 +20,7 @@ from sctwa._regime.labels import REGIMES, UNDETERMINED
 from sctwa.pl.drawing import draw_attractors, draw_streamlines
 from sctwa.pl.embedding import LEFT_OUT, Embedding, axis_plane, corners_of
 
+MOST_REPEATED = 4  # in a title, which counts any more attractors of one kind
 SCALES = {"p_cycle": ("viridis", 1.0, "probability of cycling"), "phase": ("twilight", 2 * np.pi, "phase (radians)")}
 
 
@@ -63,6 +65,13 @@ def _draw_embedding(
     return ax
 
 
+def _title(regime: str) -> str:
+    return "+".join(
+        f"{count} × {word}" if count > MOST_REPEATED else "+".join([word] * count)
+        for word, count in Counter(regime.split("+")).items()
+    )
+
+
 def _draw_system(
     ax: Axes | None, adata: AnnData, result: Mapping[str, Any], key: str, color: str, components: tuple[int, int] | None
 ) -> Axes:
@@ -81,9 +90,15 @@ def _draw_system(
         draw_streamlines(ax, box, result["field"] if plane[0, 0] else result["field"].swapaxes(0, 1)[..., ::-1])
     elif not discrete and len(orbits) > len(routes):
         shown = orbits  # without streamlines to fill it, a wide box would only make the cycles small
-    draw_attractors(ax, result["centres"] @ plane, routes, discrete=discrete)
+    # A line through the states of these would cut across the attractor, or across the seam of a periodic variable.
+    jumps = np.abs(np.roll(routes, 1, axis=1) - routes) > np.ptp(box, axis=0) / 2
+    wraps = (jumps & (np.asarray(result.get("periodic", np.zeros(adata.n_vars))) @ plane > 0)).any(axis=(1, 2))
+    dotted = result["attractors"]["regime"].isin(["chaos", "torus"]).to_numpy() | (wraps & (not discrete))
+    for route in routes[dotted]:
+        ax.plot(*route.T, ".", color="black", markersize=3, zorder=4)
+    draw_attractors(ax, result["centres"][~dotted] @ plane, routes[~dotted], discrete=discrete)
     corners = corners_of(shown, trim=0)
-    ax.set(xlim=corners[:, 0], ylim=corners[:, 1], xlabel=labels[0], ylabel=labels[1], title=result["regime"])
+    ax.set(xlim=corners[:, 0], ylim=corners[:, 1], xlabel=labels[0], ylabel=labels[1], title=_title(result["regime"]))
     return ax
 
 

@@ -10,7 +10,7 @@ from itertools import permutations
 import numpy as np
 from numba import njit
 
-from sctwa._core.compiling import wide
+from sctwa._core.compiling import inlined, wide
 from sctwa._morse.conley import algebra
 from sctwa._morse.conley.algebra import Polynomial
 from sctwa._morse.conley.cubes import CRITICAL, Cubes, add, boundary_matrix, boundary_of, match, project
@@ -22,35 +22,52 @@ MOST_CRITICAL = 20_000  # cells of one dimension; their matrices are dense
 Index = list[list[Polynomial]]  # for each degree of homology, the invariant factors of the map
 
 
+@inlined
+def _nearest(index: int, other: int, period: int) -> int:
+    """The index at the turn of its axis that is nearest to the other."""
+    return other + (index - other + period // 2) % period - period // 2 if period else index
+
+
 @njit(cache=True, nogil=True)
-def _choose_targets(targets: np.ndarray, corners: np.ndarray, rectangles: np.ndarray) -> None:
+def _choose_targets(targets: np.ndarray, corners: np.ndarray, rectangles: np.ndarray, periods: np.ndarray) -> None:
     for box in range(len(corners)):
         for corner in range(corners.shape[1]):
             for k in range(targets.shape[1] if corners[box, corner] >= 0 else 0):
-                targets[corners[box, corner], k] = max(targets[corners[box, corner], k], rectangles[box, 0, k])
+                chosen, first = wide(targets[corners[box, corner], k]), wide(rectangles[box, 0, k])
+                if chosen < 0 or _nearest(first, chosen, periods[k]) > chosen:
+                    targets[corners[box, corner], k] = first
 
 
 @njit(cache=True, nogil=True)
 def _add_simplex(
-    cubes: Cubes, points: Lookup, strides: np.ndarray, ends: np.ndarray, times: int, work: np.ndarray, heap: list[int]
+    cubes: Cubes,
+    points: Lookup,
+    strides: np.ndarray,
+    periods: np.ndarray,
+    ends: np.ndarray,
+    times: int,
+    work: np.ndarray,
+    heap: list[int],
 ) -> None:
     """Add the cuboids that stand for the simplex with these `ends`."""
     d = len(strides)
     for axes in range(1 << d):
         if count_bits(axes) != len(ends) - 1:
             continue
-        sign, volume, lowest, vertex = times, 1, 0, 0
+        sign, volume, vertex = times, 1, 0
         for k in range(d):
             a, b = ends[vertex, k], ends[vertex + (axes >> k & 1), k]
-            lowest, vertex = lowest + min(a, b) * strides[k], vertex + (axes >> k & 1)
+            vertex += axes >> k & 1
             if axes >> k & 1:
                 sign, volume = sign if b > a else -sign, volume * abs(b - a)
         for cube in range(volume):
-            point, rest, vertex = lowest, cube, 0
+            point, rest, vertex = 0, cube, 0
             for k in range(d):
+                index = ends[vertex, k]
                 if axes >> k & 1:
                     rest, along = divmod(rest, abs(ends[vertex + 1, k] - ends[vertex, k]))
-                    point, vertex = point + along * strides[k], vertex + 1
+                    index, vertex = min(index, ends[vertex + 1, k]) + along, vertex + 1
+                point += (index % periods[k] if periods[k] else index) * strides[k]
             place = place_of(points, point)
             if place >= 0:
                 add(cubes, place << d | axes, sign, work, heap)
@@ -61,6 +78,7 @@ def _images(
     cubes: Cubes,
     points: Lookup,
     strides: np.ndarray,
+    periods: np.ndarray,
     targets: np.ndarray,
     orders: np.ndarray,
     critical: np.ndarray,
@@ -81,9 +99,9 @@ def _images(
                 point = cell >> d
                 for vertex in range(degree + 1):
                     for k in range(d):
-                        ends[vertex, k] = targets[point, k]
+                        ends[vertex, k] = _nearest(wide(targets[point, k]), wide(targets[cell >> d, k]), periods[k])
                     point = cubes.above[point, axes[orders[order, vertex]]] if vertex < degree else point
-                _add_simplex(cubes, points, strides, ends, times * orders[order, degree], work, heap)
+                _add_simplex(cubes, points, strides, periods, ends, times * orders[order, degree], work, heap)
         project(cubes, work, heap, critical, images[row])
     return images
 
@@ -98,8 +116,11 @@ def _orders(degree: int) -> np.ndarray:
 def conley_index(graph: BoxGraph, places: np.ndarray) -> Index | None:
     """None if the edge of the grid cuts through the set so that it has none, or if the set is too ragged."""
     d, (rectangles, status) = len(graph.grid.shape), graph.images
-    corners, exits = graph.grid.corners(graph.boxes[places]), graph.exits(places)
-    outer = corners.of_other(graph.boxes[exits])
+    periods, exits = graph.grid.periods, graph.exits(places)
+    if periods.any() and np.any((2 * (np.ptp(rectangles[places], axis=1) + 2) > periods) & (periods > 0)):
+        return None  # an image reaches so far round that its two ends cannot be told apart
+    corners, around = (graph.grid.corners(graph.boxes[own]).glued(periods) for own in (places, exits))
+    outer = corners.of_other(around)
     lost = exits[(status[exits] == OUTSIDE) & (outer >= 0).any(axis=1)]
     if len(lost) and graph.met_by(Images(rectangles[lost], np.zeros(len(lost), np.uint8)))[places].any():
         return None
@@ -110,15 +131,15 @@ def conley_index(graph: BoxGraph, places: np.ndarray) -> Index | None:
         return None
     critical = [cells[degrees == degree] for degree in range(-1, d + 2)]
     boundaries = [boundary_matrix(cubes, critical[k + 1], critical[k]).T for k in range(d + 2)]
-    targets, points = np.zeros((len(corners.points), d), np.int32), lookup(corners.points, corners.lattice.count)
-    _choose_targets(targets, corners.of_boxes, rectangles[places])
-    _choose_targets(targets, outer, rectangles[exits])
+    targets, points = np.full((len(corners.points), d), -1, np.int32), lookup(corners.points, corners.lattice.count)
+    _choose_targets(targets, corners.of_boxes, rectangles[places], periods)
+    _choose_targets(targets, outer, rectangles[exits], periods)
     index: Index = [[] for _ in range(d + 1)]
     for degree in np.unique(degrees):
         cycles = algebra.independent(algebra.null_space(boundaries[degree]), boundaries[degree + 1])
         if cycles.size:
             chains = critical[degree + 1], critical[degree], np.ascontiguousarray(cycles.T)
-            images = _images(cubes, points, corners.lattice.strides, targets, _orders(degree), *chains)
+            images = _images(cubes, points, corners.lattice.strides, periods, targets, _orders(degree), *chains)
             induced = algebra.coordinates(images.T, cycles, boundaries[degree + 1])
             index[degree] = algebra.invariant_factors(algebra.invertible_part(induced))
     return index

@@ -1,0 +1,77 @@
+"""Whether a Morse graph agrees with the attractors that orbits find.
+
+Boxes that are too coarse join an attractor to the saddle on the edge of its basin, or to its neighbour.
+"""
+
+from dataclasses import dataclass, replace
+from statistics import mode
+
+import numpy as np
+
+from sctwa._core.attractors.flows import flow_census
+from sctwa._core.attractors.kinds import Attractor
+from sctwa._core.attractors.maps import map_census
+from sctwa._morse.description import Describer, Description
+
+STARTS, MOST_SETS = 16, 8  # in each set that is in doubt; the largest of those
+CLEAR = 2  # boxes between an attractor and the bounds, within which its neighbours may truly leave
+
+
+def attractors_in(describer: Describer, descriptions: list[Description], *, rigorous: bool) -> list[Attractor]:
+    """Of orbits from the sets that are no plain point or cycle, and from all over if a set may be missing."""
+    found, motion = describer.decomposition, describer.motion
+    doubted = [
+        places
+        for places, one, escapes in zip(found.sets, descriptions, found.escapes, strict=True)
+        if one.shape == "other" or (one.stability == "attractor" and escapes)
+    ]
+    dynamics, spread = motion.dynamics, [describer.states(own, STARTS) for own in sorted(doubted, key=len)[-MOST_SETS:]]
+    if not rigorous:
+        spread.append(dynamics.spread_states(STARTS, np.random.default_rng(0)))
+    if not spread:
+        return []
+    starts = np.vstack([describer.zeros[describer.unstable == 0], *spread])
+    with np.errstate(all="ignore"):
+        census = (map_census if motion.discrete else flow_census)(dynamics, starts, explore=False)
+    # No grid parts a continuum of neutral orbits.
+    return [one for one in census.attractors if one.rate != 0 and np.all(describer.boxes_at(one.route) >= 0)]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """`unresolved` sets hold an attractor but are not that alone. A `blurred` graph shows one without its shape.
+
+    `missed` attractors are in no set.
+    """
+
+    unresolved: list[int]
+    blurred: bool
+    missed: list[Attractor]
+
+    @classmethod
+    def of(
+        cls, describer: Describer, descriptions: list[Description], attractors: list[Attractor], *, tight: bool
+    ) -> "Agreement":
+        """If it is to be `tight`, no orbit may seem to escape from the set of an attractor."""
+        grid, escapes = describer.grid, describer.decomposition.escapes
+        owners = [mode(describer.decomposition.sets_of(describer.boxes_at(one.route)).tolist()) for one in attractors]
+        unresolved, blurred = set(), False
+        for one, k in zip(attractors, owners, strict=True):
+            if k < 0:
+                continue
+            room = np.minimum(one.route - grid.low, grid.high - one.route) / grid.step
+            leaks = tight and escapes[k] and np.all((room > CLEAR) | describer.motion.dynamics.is_periodic)
+            if leaks or owners.count(k) > 1 or descriptions[k].stability != "attractor":
+                unresolved.add(k)
+            blurred |= one.kind in ("point", "cycle") and descriptions[k].shape == "other"
+        return cls(sorted(unresolved), blurred, [one for one, k in zip(attractors, owners, strict=True) if k < 0])
+
+    @property
+    def holds(self) -> bool:
+        return not (self.unresolved or self.blurred or self.missed)
+
+    def amended(self, descriptions: list[Description]) -> list[Description]:
+        return [
+            replace(one, stability="unresolved", shape="other") if k in self.unresolved else one
+            for k, one in enumerate(descriptions)
+        ]
