@@ -41,6 +41,18 @@ def test_half_the_error_of_algorithm_d(data_folder, budget, most, published):
     )
 
 
+def test_a_thin_region_is_traced_to_its_tip():
+    i, j = np.indices((80, 80))
+    blade = np.abs(i - 20 - 0.3 * j) < np.maximum(6 - j / 4, 0.8) * (j < 70)
+    assert error_on(blade.astype(int), 0.15, "adaptive")[0] * blade.size <= 3
+
+
+def test_specks_that_were_missed_are_in_the_estimate():
+    specks = (np.random.default_rng(0).random((2000, 1)) < 0.03).astype(int)
+    error, estimate = error_on(specks, 0.2, "adaptive")
+    assert error / 2 < estimate < 2 * error
+
+
 def test_morse_classes_are_those_of_the_reference(data_folder):
     axes = {name: values[3::8] for name, values in THETAS.items()}
     obs = sweep(systems.leslie(), axes, label="morse_graph", resolution=512, budget=0.99).obs

@@ -1,6 +1,7 @@
 """Labels between the evaluated points of a grid. Distances are in steps of the grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import get_num_threads, njit
@@ -13,12 +14,17 @@ ROUGHNESS = 1.5  # the power of distance in the variogram
 
 @dataclass(frozen=True)
 class Guess:
-    """`margin` is the lead of the best label over the next, from 0 to 1; `gap` the distance to the nearest evidence."""
+    """`margin` is the lead of the best label over the next, from 0 to 1; `gap` the distance to the nearest evidence.
+
+    `threat` is highest beside a lone point of another label, which may be the tip of a thin region.
+    """
 
     labels: np.ndarray
     nearest: np.ndarray  # the label of the nearest evidence
     margin: np.ndarray
     gap: np.ndarray
+    threat: np.ndarray
+    spacing: np.ndarray  # the distance within which there are two points of evidence for each axis
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -92,8 +98,14 @@ class Evidence:
         threads = get_num_threads() if len(queries) > 2000 else 1
         return self.tree.query(nudged, np.arange(min(count, len(self.places))) + 1, workers=threads)
 
+    @cached_property
+    def loneliness(self) -> np.ndarray:
+        """Of each point of evidence: the share of its neighbours that have another label."""
+        around = self.nearest(self.places, 4 * self.places.shape[1] + 1)[1][:, 1:]
+        return np.sum(self.labels[around] != self.labels[:, None], axis=1) / (4 * self.places.shape[1])
+
     def guess(self, queries: np.ndarray) -> Guess:
-        guess = Guess(*(np.empty(len(queries), kind) for kind in (np.int64, np.int64, float, float)))
+        guess = Guess(*(np.empty(len(queries), kind) for kind in (np.int64, np.int64, float, float, float, float)))
         powers, count = np.arange(4096) ** (ROUGHNESS / 2), min(6 * queries.shape[1], 24)
         for start in range(0, len(queries), 200_000):
             part = slice(start, start + 200_000)
@@ -101,4 +113,8 @@ class Evidence:
             guess.gap[part], guess.nearest[part] = distances[:, 0], self.labels[around[:, 0]]
             rows = (around, queries[part], guess.labels[part], guess.margin[part])
             in_threads(_krige, rows, self.places, self.labels, powers, grain=10_000)
+            guess.spacing[part] = distances[:, : 2 * queries.shape[1]].max(axis=1)
+            rivals = self.labels[around] != guess.labels[part, None]
+            lone = 0.8 * self.loneliness[around] ** 2  # these powers traced Leslie's thin regions best
+            guess.threat[part] = np.max(rivals * lone / np.maximum(distances, 1) ** 3, axis=1)
         return guess

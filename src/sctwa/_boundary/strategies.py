@@ -13,9 +13,12 @@ from scipy.spatial import Delaunay
 from sctwa._boundary.grid import ParameterGrid
 from sctwa._boundary.prediction import Evidence
 
-LATTICE_SHARE, ROUNDS = 0.18, 18
-INSET = 0.3  # of the lattice from the edges, in its own steps
+# Tuned on seven slices of Leslie's map. A thin region is traced a step or two in each round, so many are needed.
+LATTICE_SHARE, ROUNDS = 0.14, 28
+INSET = 0.1  # of the lattice from the edges, in its own steps
 SURENESS, CURIOSITY = 4, 0.003  # how fast doubt falls with the margin, and what is left where all neighbours agree
+THREAT = 0.5  # the doubt beside a lone point of another label
+EDGE = 2  # times more doubt on an edge of the grid, where no evidence from beyond can show a region
 MOST_CANDIDATES = 30_000
 PAPERS_FIRST, PAPERS_NEIGHBOURS = 75, 4
 PAPERS_GROWTH = 50  # the paper takes one point at a time; a batch here is this many times smaller than the evidence
@@ -67,9 +70,10 @@ def adaptive(grid: ParameterGrid, known: Evidence | None, free: np.ndarray, budg
     candidates = rng.permutation(free)[: max(MOST_CANDIDATES, 40 * size)]
     places = grid.places(candidates)
     guess = known.guess(places)
-    doubt = np.exp(-SURENESS * guess.margin) - np.exp(-SURENESS) + CURIOSITY
+    doubt = np.exp(-SURENESS * guess.margin) - np.exp(-SURENESS) + CURIOSITY + THREAT * guess.threat
+    doubt *= 1 + EDGE * ((places == 0) | (places == grid.sides - 1)).sum(axis=1)
     order = np.argsort(-doubt * guess.gap**1.5, kind="stable")[: 12 * size]
-    return candidates[order[_spaced(places[order], 0.75 * guess.gap[order], size)]]
+    return candidates[order[_spaced(places[order], 0.5 * guess.gap[order], size)]]
 
 
 def uniform(grid: ParameterGrid, known: Evidence | None, free: np.ndarray, budget: int, rng: Generator) -> np.ndarray:

@@ -15,7 +15,10 @@ from sctwa._boundary.prediction import Evidence, Guess
 from sctwa._boundary.strategies import STRATEGIES
 
 # Of the logistic model of being wrong: the prior mean and spread of each coefficient of `_features`.
-PRIOR, PRIOR_SPREAD = np.array([0.0, -4.0, -2.5, 0.0]), np.array([1.0, 1.5, 1.0, 0.5])
+# The mean is fitted to the errors that sweeps of ten known tables left. The spread is narrow, because a sweep learns
+# only from the points that it chose, which were in far more doubt than those that it leaves.
+PRIOR = np.array([0.28, -4.05, 1.49, 1.16, 1.41, -1.42])
+PRIOR_SPREAD = np.array([0.2, 0.2, 0.05, 0.02, 0.05, 0.05])
 MOST_LABELS = 2000
 
 
@@ -46,7 +49,9 @@ def _predicted(guess: Guess, strategy: str) -> np.ndarray:
 
 def _features(guess: Guess, strategy: str) -> np.ndarray:
     lead = np.where(_predicted(guess, strategy) == guess.labels, guess.margin, -guess.margin)
-    return np.column_stack([np.ones(len(lead)), lead, lead == 1, np.log(guess.gap / 2) * np.abs(lead)])
+    sure = np.maximum(lead, 0) ** 8  # where kriging is in no doubt, what is left is a region that it has not seen
+    unseen = [np.log(guess.threat + 0.003), np.log(guess.spacing)]
+    return np.column_stack([np.ones(len(lead)), lead, sure, *(sure * unseen), guess.threat == 0])
 
 
 def _calibrate(features: np.ndarray, wrong: np.ndarray) -> np.ndarray:
@@ -56,6 +61,18 @@ def _calibrate(features: np.ndarray, wrong: np.ndarray) -> np.ndarray:
         return value, (expit(odds) - wrong) @ features + away / PRIOR_SPREAD
 
     return minimize(loss, PRIOR, jac=True).x
+
+
+def _unseen(known: Evidence, gaps: np.ndarray, guess: Guess) -> float:
+    """The share of the free points in specks that nothing hints at, from those that were hit by luck (Good–Turing).
+
+    `gaps` is how far from any other each point of evidence was when it was chosen.
+    """
+    if len(guess.gap) == 0:
+        return 0.0
+    lucky = gaps[(known.loneliness == 1) & (gaps >= 3)]  # a nearer one is on a ragged boundary
+    # Each stands for the points that were no nearer to other evidence, as far as those have not been tried since.
+    return float(np.sum((2 * np.minimum(lucky, guess.gap.mean())) ** known.places.shape[1] - 1) / len(guess.gap))
 
 
 def sweep(
@@ -69,6 +86,7 @@ def sweep(
     """Each point is predicted before it is evaluated. How often that was wrong calibrates the confidence."""
     numbers: dict[Any, int] = {}
     codes, free, known = np.full(grid.count, -1), np.ones(grid.count, bool), None
+    gaps = np.full(grid.count, np.inf)
     answers: list[Answer] = []
     order, features, wrong = [], [np.empty((0, len(PRIOR)))], [np.empty(0)]
     with tqdm(total=budget, desc="Evaluating", delay=3, leave=False) as progress:
@@ -80,6 +98,8 @@ def sweep(
                 raise ValueError(
                     f"There are more than {MOST_LABELS} different labels. Return a class, not a measurement."
                 )
+            if known is not None:
+                gaps[points] = known.nearest(grid.places(points), 1)[0][:, 0]
             if known is not None and 2 * (len(answers) + len(points)) > budget:
                 guess = known.guess(grid.places(usable := points[codes[points] >= 0]))
                 features.append(_features(guess, strategy))
@@ -96,6 +116,7 @@ def sweep(
     guess = known.guess(places)
     confidence[points] = [one.confidence for one in answers]
     confidence[free] = expit(-_features(guess, strategy) @ _calibrate(np.vstack(features), np.concatenate(wrong)))
+    confidence[free] *= max(1 - _unseen(known, gaps[codes >= 0], guess), 0.5)
     if (codes[points] < 0).any():  # among failures, a prediction has nothing to rest on
         attempts = Evidence(grid.places(points), codes[points])
         confidence[free] *= np.mean(attempts.labels[attempts.nearest(places, 4)[1]] >= 0, axis=1)
