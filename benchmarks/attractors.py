@@ -54,7 +54,7 @@ def interrupts():
         "A ring of 101 genes": lambda: model.dynamic_regime(ring),
         "The cell cycle": lambda: model.dynamic_regime(systems.cell_cycle()),
         "The Morse graph of a flow": lambda: model.morse_graph(systems.selkov(), resolution=2048, tau=500),
-        "The Morse graph of a map": lambda: model.morse_graph(systems.leslie3(), resolution=256),
+        "The Morse graph of a map": lambda: model.morse_graph(systems.leslie(37, 50), resolution=6000),
         "A sweep": lambda: model.bifurcation_boundary(systems.selkov(), dict.fromkeys("ab", np.linspace(0.1, 1, 200))),
         "Langevin walkers": lambda: model.ddga_landscape(systems.selkov(), 0.001, method="langevin", n_steps=1e10),
         "Fokker–Planck": lambda: model.ddga_landscape(systems.selkov(), 0.001, method="fokker_planck", grid=800),

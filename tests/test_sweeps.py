@@ -43,7 +43,7 @@ def test_half_the_error_of_algorithm_d(data_folder, budget, most, published):
 
 def test_a_thin_region_is_traced_to_its_tip():
     i, j = np.indices((80, 80))
-    blade = np.abs(i - 20 - 0.3 * j) < np.maximum(6 - j / 4, 0.8) * (j < 70)
+    blade = np.abs(i - 20 - 0.6 * j) < np.maximum(6 - j / 4, 0.6) * (j < 70)
     assert error_on(blade.astype(int), 0.15, "adaptive")[0] * blade.size <= 3
 
 

@@ -72,7 +72,9 @@ def _unseen(known: Evidence, gaps: np.ndarray, guess: Guess) -> float:
         return 0.0
     lucky = gaps[(known.loneliness == 1) & (gaps >= 3)]  # a nearer one is on a ragged boundary
     # Each stands for the points that were no nearer to other evidence, as far as those have not been tried since.
-    return float(np.sum((2 * np.minimum(lucky, guess.gap.mean())) ** known.places.shape[1] - 1) / len(guess.gap))
+    d = known.places.shape[1]
+    radii = np.minimum(lucky, guess.gap.mean() * (d + 1) / d)  # of a ball whose points have that mean gap
+    return float(np.sum((2 * radii) ** d - 1) / len(guess.gap))
 
 
 def sweep(
