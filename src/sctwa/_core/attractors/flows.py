@@ -306,7 +306,7 @@ class _Search:
             paths, effort = dynamics.flow_all(
                 states[waiting], self.leg / 32, 32, error=1e-6, reach=FAR_AWAY, most_steps=10 * BATCH_STEPS
             )
-            work += max(len(waiting), 16) * max(effort.max(), 1000) * dynamics.step_work
+            work += max(len(waiting) * effort.max() * dynamics.step_work, PATIENCE / 200)  # so 200 legs at most
             going = ~dynamics.has_left(paths[:, -1])
             waiting, paths = waiting[going], paths[going]
             states[waiting], fates[waiting] = dynamics.wrap(paths[:, -1]), self._reached(paths)

@@ -44,6 +44,9 @@ def _periodic_orbit(dynamics: Dynamics, path: np.ndarray, periods: Iterable[int]
         product = reduce(np.matmul, dynamics.jacobian(route[::-1]))
         if np.isfinite(product).all() and (largest := np.abs(np.linalg.eigvals(product)).max()) < 1 + NEUTRAL:
             rate = 0.0 if largest > 1 - NEUTRAL else -np.log(max(largest, 1e-300)) / len(route)
+            # Round an elliptic orbit the gaps waver, and a few of them may fall by chance.
+            if rate == 0 and later > 10 * SAME_POINT and (later > 0.9 * earlier or len(gaps) < 100):
+                continue
             # At the very point of a doubling, Newton's method cannot tell the two halves of the longer orbit apart.
             if rate == 0 and len(route) % 2 == 0 and (half := _periodic_orbit(dynamics, path, [len(route) // 2])):
                 return half
