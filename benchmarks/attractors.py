@@ -49,7 +49,12 @@ def _delay(call, after):
 
 def interrupts():
     model, ring = sctwa.model, repressilator_ring(101)
-    model.morse_graph(systems.leslie()), model.morse_graph(systems.selkov())
+    # An import that is cut short cannot be made again.
+    (
+        model.morse_graph(systems.leslie()),
+        model.morse_graph(systems.selkov()),
+        model.ddga_landscape(systems.selkov(), 1e-5),
+    )
     calls = {
         "A ring of 101 genes": lambda: model.dynamic_regime(ring),
         "The cell cycle": lambda: model.dynamic_regime(systems.cell_cycle()),

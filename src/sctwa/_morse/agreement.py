@@ -17,16 +17,24 @@ STARTS, MOST_SETS = 16, 8  # in each set that is in doubt; the largest of those
 CLEAR = 2  # boxes between an attractor and the bounds, within which its neighbours may truly leave
 
 
-def attractors_in(describer: Describer, descriptions: list[Description], *, rigorous: bool) -> list[Attractor]:
-    """Of orbits from the sets that are no plain point or cycle, and from all over if a set may be missing."""
+def attractors_in(
+    describer: Describer, descriptions: list[Description], *, rigorous: bool, thorough: bool
+) -> list[Attractor]:
+    """Of orbits from the sets that are no plain point or cycle, and from all over if a set may be missing.
+
+    That can take longer than the graph. Unless it is `thorough`, it trusts an attractor in which there is no stable
+    rest state, and a graph from which nothing was pruned.
+    """
     found, motion = describer.decomposition, describer.motion
+    resting = found.sets_of(describer.boxes_at(describer.zeros[describer.unstable == 0]))
     doubted = [
-        places
-        for places, one, escapes in zip(found.sets, descriptions, found.escapes, strict=True)
-        if one.shape == "other" or (one.stability == "attractor" and escapes)
+        found.sets[k]
+        for k, one in enumerate(descriptions)
+        if (one.shape == "other" and (thorough or one.stability != "attractor" or k in resting))
+        or (thorough and one.stability == "attractor" and found.escapes[k])
     ]
     dynamics, spread = motion.dynamics, [describer.states(own, STARTS) for own in sorted(doubted, key=len)[-MOST_SETS:]]
-    if not rigorous:
+    if not rigorous and (thorough or found.n_pruned):
         spread.append(dynamics.spread_states(STARTS, np.random.default_rng(0)))
     if not spread:
         return []

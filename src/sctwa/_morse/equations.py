@@ -150,7 +150,7 @@ def solve(
             return Solution(problem, found, [], [], [])
         descriptions, indices = _describe(describer := Describer(found, problem.motion), conley=conley)
         if attractors is None:
-            attractors = attractors_in(describer, descriptions, rigorous=problem.rigorous)
+            attractors = attractors_in(describer, descriptions, rigorous=problem.rigorous, thorough=resolution is None)
         if (agreement := Agreement.of(describer, descriptions, attractors, tight=resolution is None)).holds:
             break
         if tau is None and system.kind == "flow":

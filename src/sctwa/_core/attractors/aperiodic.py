@@ -11,9 +11,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sctwa._core.attractors.kinds import ROUTE_POINTS, Attractor, Census
-from sctwa._core.orbits import SCARCE, Dynamics
+from sctwa._core.orbits import FAR_AWAY, SCARCE, Dynamics
 
-MEMBERS, SAMPLES = 32, 8  # of a swarm that is cheap to follow; states kept from each lap
+MEMBERS, FEW_MEMBERS = 32, 4  # of a swarm that is cheap to follow, and of one that is not
+SAMPLES = 8  # states that are kept from each lap
+STIFF = 200  # explicit steps for a lap
 ROUNDS = (48, 64, 128, 256, 512)  # of laps; in the first, the swarm settles and its offsets line up
 NUDGE = 1e-6  # of the attractor's size
 # Logarithms of the growth of an offset over one round. Shear alone gives a torus up to log 2.
@@ -30,6 +32,31 @@ class Swarm:
     lap: float
     members: int
     discrete: bool
+
+    @classmethod
+    def of_map(cls, dynamics: Dynamics) -> "Swarm":
+        members = FEW_MEMBERS if dynamics.tape is None else MEMBERS
+        return cls(lambda states: dynamics.iterate_all(states, SAMPLES)[:, 1:], SAMPLES, members, discrete=True)
+
+    @classmethod
+    def of_flow(cls, dynamics: Dynamics, path: np.ndarray, swing: float) -> "Swarm":
+        """For the surroundings of this path, which takes so long for one `swing`."""
+        lap = 0.87 * swing  # out of step with a forcing, so that every phase is seen
+        times, error = np.linspace(0, lap, SAMPLES + 1), 1e-8 * np.ptp(dynamics.chart(path), axis=0).max()
+
+        def one_by_one(states: np.ndarray) -> np.ndarray:
+            paths = np.full((len(states), SAMPLES + 1, states.shape[1]), np.nan)
+            for row, state in zip(paths, states, strict=True):
+                own = dynamics.flow(state, times, 1e-10)
+                row[: len(own)] = own
+            return paths[:, 1:]
+
+        def together(states: np.ndarray) -> np.ndarray:
+            return dynamics.flow_all(states, times[1], SAMPLES, error=error, reach=FAR_AWAY, most_steps=50_000)[0]
+
+        if dynamics.scarcity(path).min() < SCARCE or dynamics.explicit_steps(path[:: len(path) // 8], lap) > STIFF:
+            return cls(one_by_one, lap, 1, discrete=False)
+        return cls(together, lap, MEMBERS if path.shape[1] <= 8 else FEW_MEMBERS, discrete=False)
 
 
 class Cloud:

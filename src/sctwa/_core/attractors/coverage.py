@@ -26,7 +26,7 @@ def cover(dynamics: Dynamics, census: Census, fates_of: Callable[[np.ndarray], l
             return
         # Evenly spread states would line up in many dimensions, and meet the same basins again and again.
         more = dynamics.low + dynamics.widths * rng.random(census.starts.shape)
-        more = np.where(np.ptp(census.starts, axis=0) > 0, more, census.starts)  # a clock starts at zero
+        more = np.where(census.starts.any(axis=0), more, 0)  # a clock starts at zero
         more, known = more[np.isfinite(dynamics.field(more)).all(axis=1)], len(census.attractors)
         census.starts, census.fates = np.vstack([census.starts, more]), census.fates + fates_of(more)
         if len(census.attractors) == known <= FEW:

@@ -10,11 +10,12 @@ from sctwa._core.attractors.coverage import cover
 from sctwa._core.attractors.escapes import blows_up, drifts_away, escaping, without_overshoot
 from sctwa._core.attractors.forced import without_phase
 from sctwa._core.attractors.kinds import ESCAPED, UNRESOLVED, Attractor, Census
-from sctwa._core.attractors.shooting import MOST_NUDGED, return_gap, return_time, shoot
+from sctwa._core.attractors.paths import approaches, count_swings, falls, on_route, still_grows
+from sctwa._core.attractors.shooting import return_gap, return_time, shoot
 from sctwa._core.attractors.zeros import Zero, Zeros
 from sctwa._core.driven import Driven
 from sctwa._core.newton import find_zeros
-from sctwa._core.orbits import FAR_AWAY, RAREST, SCARCE, Dynamics
+from sctwa._core.orbits import FAR_AWAY, RAREST, Dynamics
 
 SAMPLES = 1200
 LEGS = 30  # an orbit is followed in at most this many stretches
@@ -26,63 +27,10 @@ MOST_FAILURES = 6  # of such examinations, which among chaotic transients would 
 MOST_LOST = 100  # orbits that find no attractor, times their variables; the search is then left `undetermined`
 PATIENCE = 1.5e9  # steps of arithmetic, or a second or two, for which slow orbits are followed together
 LINGERING = 1e-3  # of its size, by which an orbit that drifts along a family of near cycles misses its start
+LARGE = 24  # variables, beyond which one orbit's full patience would take many seconds
 SHOTS = 6  # attempts to close one orbit
 ARRIVED = 1e-3  # in widths of the box
 BARELY = float(np.finfo(float).tiny)  # the rate of a point that attracts by its nonlinear terms alone
-
-
-def _gaps(dynamics: Dynamics, route: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The state's distance from each side of a closed route, and their lengths."""
-    corners, sides = dynamics.offset(route, state), dynamics.offset(np.roll(route, -1, axis=0), route)
-    lengths = np.linalg.norm(sides, axis=1)
-    along = np.clip(-np.sum(corners * sides, axis=1) / (lengths**2 + 1e-300), 0, 1)
-    return np.linalg.norm(corners + along[:, None] * sides, axis=1), lengths
-
-
-def _on_route(dynamics: Dynamics, route: np.ndarray, state: np.ndarray) -> bool:
-    gaps, lengths = _gaps(dynamics, route, state)
-    return bool(np.any(gaps < 0.05 * lengths + 2e-3 * np.ptp(dynamics.chart(route), axis=0).max()))
-
-
-def _approaches(dynamics: Dynamics, cycle: Attractor, path: np.ndarray) -> bool:
-    """Whether the path is bound for this cycle, which Newton's method may have reached from afar."""
-    if _on_route(dynamics, cycle.route, path[-1]) or path.shape[1] <= 2:
-        return True
-    return cycle.rate > 0 and _falls(np.array([_gaps(dynamics, cycle.route, at)[0].min() for at in path[::7]]), 3)
-
-
-def _falls(values: np.ndarray, parts: int) -> bool:
-    return bool(np.all(np.diff([part.max() for part in np.array_split(values, parts)]) < 0))
-
-
-def _swings(scaled_path: np.ndarray) -> float:
-    widest = scaled_path[:, np.ptp(scaled_path, axis=0).argmax()]
-    return np.count_nonzero(np.diff(widest > widest.mean())) / 2
-
-
-def _still_grows(dynamics: Dynamics, path: np.ndarray) -> bool:
-    """Whether a variable gains a good share of its own size, however small that is beside the box."""
-    sizes = np.abs(path[np.linspace(len(path) // 2, len(path) - 1, 9).astype(int)][:, ~dynamics.is_periodic])
-    return bool(np.any((sizes[-1] > 1.05 * sizes[0]) & np.all(np.diff(sizes, axis=0) > 0, axis=0)))
-
-
-def _swarm(dynamics: Dynamics, path: np.ndarray, swing: float) -> aperiodic.Swarm:
-    lap = 0.87 * swing  # out of step with a forcing, so that every phase is seen
-    is_slow = dynamics.scarcity(path).min() < SCARCE or dynamics.explicit_steps(path[:: len(path) // 8], lap) > 200
-    times = np.linspace(0, lap, aperiodic.SAMPLES + 1)
-
-    def one_by_one(states: np.ndarray) -> np.ndarray:
-        paths = [dynamics.flow(state, times, 1e-10)[1:] for state in states]
-        return np.array(
-            [own if len(own) == len(times) - 1 else np.full_like(path[: len(times) - 1], np.nan) for own in paths]
-        )
-
-    def together(states: np.ndarray) -> np.ndarray:
-        return dynamics.flow_all(states, times[1], len(times) - 1, error=error, reach=FAR_AWAY, most_steps=50_000)[0]
-
-    error = 1e-8 * np.ptp(dynamics.chart(path), axis=0).max()
-    members = 1 if is_slow else aperiodic.MEMBERS if path.shape[1] <= MOST_NUDGED else 4
-    return aperiodic.Swarm(one_by_one if is_slow else together, lap, members, discrete=False)
 
 
 def _pace(dynamics: Dynamics, starts: np.ndarray) -> float:
@@ -128,7 +76,7 @@ class _Search:
 
     def _known_cycle(self, state: np.ndarray) -> int | None:
         routes = ((k, one.route) for k, one in enumerate(self.census.attractors) if one.kind == "cycle")
-        return next((k for k, route in routes if _on_route(self.dynamics, route, state)), None)
+        return next((k for k, route in routes if on_route(self.dynamics, route, state)), None)
 
     def _arrived(self, path: np.ndarray) -> int | None:
         """The cycle or the zero that the path has plainly reached."""
@@ -140,7 +88,7 @@ class _Search:
         before, after = self.dynamics.distance(path[[0, -1]], zero.state)
         if after > (2 if zero.degenerate else 1) * ARRIVED or (zero.growth == 0 and after > before):
             return None
-        if zero.degenerate and _still_grows(self.dynamics, path):
+        if zero.degenerate and still_grows(self.dynamics, path):
             return None
         # On a continuum of zeros, one a little further along the idle direction is another zero.
         neighbours = (self.zeros.near(zero.state + step * zero.way_out) for step in (0.02, -0.02) if zero.growth == 0)
@@ -162,7 +110,7 @@ class _Search:
             return None
         reaches = [self.dynamics.distance(leg, zero.state) for leg in legs]
         parts = int(np.clip(len(legs[-1]) // (2 * lap), 2, 5))
-        falling = int(np.logical_and.accumulate([_falls(reach, parts) for reach in reaches[::-1]]).sum())
+        falling = int(np.logical_and.accumulate([falls(reach, parts) for reach in reaches[::-1]]).sum())
         if falling < (2 if len(zero.state) > 2 else 1) or reaches[-1][-lap:].max() > 0.2:
             return None
         index = self._point(zero, -zero.growth or BARELY)
@@ -225,7 +173,7 @@ class _Search:
         dynamics = self.dynamics
         for left in reversed(range(doublings + 1)):
             cycle = shoot(dynamics, path[-int(period / step) - 1 :], period)
-            if cycle is not None and _approaches(dynamics, cycle, path):
+            if cycle is not None and approaches(dynamics, cycle, path):
                 index = self._known_cycle(cycle.route[0])
                 return self.census.admit(cycle) if index is None else index
             # Just after a doubling, the path all but returns after half of its period.
@@ -245,7 +193,9 @@ class _Search:
             return None
         if dynamics.scarcity(path).min() < np.sqrt(RAREST):  # only the solver's floor keeps a heteroclinic cycle going
             return None
-        found = aperiodic.examine(dynamics, _swarm(dynamics, path, swing), path, closes=self._lingers(path, step))
+        found = aperiodic.examine(
+            dynamics, aperiodic.Swarm.of_flow(dynamics, path, swing), path, closes=self._lingers(path, step)
+        )
         if found is None:
             return None
         self.stays[index := self.clouds.admit(*found)] = 10 * swing
@@ -269,7 +219,7 @@ class _Search:
                 return UNRESOLVED
             legs.append(path)
             state, scaled = path[-1], dynamics.chart(path)
-            swings, size = _swings(scaled), np.ptp(scaled, axis=0).max()
+            swings, size = count_swings(scaled), np.ptp(scaled, axis=0).max()
             if swings > 8:
                 if (index := int(self.clouds.holding(path[None, len(path) // 2 :: 7])[0])) >= 0:
                     return index
@@ -281,8 +231,8 @@ class _Search:
                     return index
                 if shots >= 3 and (index := self._weak_focus(legs, period, int(period / step) + 1)) is not None:
                     return index
-                if shots >= 2 and len(state) > 3 * MOST_NUDGED and self._lingers(path, step):
-                    return UNRESOLVED  # in a large system, waiting is left to the crowd
+                if shots >= 2 and len(state) > LARGE and self._can_wait(state) and self._lingers(path, step):
+                    return UNRESOLVED  # it is cheaper to wait for it together with the others
             elif shots == SHOTS and len(legs) % 8 == 1:
                 shots -= 1  # an orbit that is slow to settle earns another attempt now and then
             is_full = swings > length * LONGEST_LEG / 2
@@ -296,10 +246,15 @@ class _Search:
         self.wanderings.append(KDTree(dynamics.chart(np.vstack(legs[len(legs) // 3 :]))))
         return UNRESOLVED
 
+    def _can_wait(self, state: np.ndarray) -> bool:
+        """Whether orbits can be followed together for long. That would lose a rare population, and crawl if stiff."""
+        is_safe = len(self.census.starts) > 1 and self.leg > 0 and not self.dynamics.self_made.any()
+        return is_safe and self.dynamics.explicit_steps(state[None], self.leg) < BATCH_STEPS
+
     def _wait(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The states after as long a time as can be afforded, and the fates that are plain by then."""
         dynamics, fates, waiting = self.dynamics, np.full(len(states), UNRESOLVED), np.arange(len(states))
-        if dynamics.tape is None or dynamics.self_made.any() or not self.leg:  # a rare population would be lost
+        if not self._can_wait(states[0]):
             return states, fates
         work = 0.0
         while len(waiting) and work < PATIENCE:
@@ -325,7 +280,9 @@ class _Search:
             if fate not in tried and waiting.any():
                 tried.add(fate)
                 if fate == UNRESOLVED:
+                    waiting[k] = True
                     states[waiting], fates[waiting] = self._wait(states[waiting])
+                    waiting[k] = False
                 else:
                     fates[waiting] = self.arrivals(states[waiting], fate)
                 waiting &= fates == UNRESOLVED

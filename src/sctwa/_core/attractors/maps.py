@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 from tqdm.auto import tqdm
 
-from sctwa._core.attractors.aperiodic import MEMBERS, SAMPLES, Clouds, Swarm, examine
+from sctwa._core.attractors.aperiodic import Clouds, Swarm, examine
 from sctwa._core.attractors.coverage import cover
 from sctwa._core.attractors.kinds import ESCAPED, NEUTRAL, UNRESOLVED, Attractor, Census
 from sctwa._core.newton import polish
@@ -58,8 +58,7 @@ class _Search:
     def __init__(self, dynamics: Dynamics, starts: np.ndarray) -> None:
         self.dynamics, self.census = dynamics, Census(starts)
         self.clouds = Clouds(self.census)
-        members = MEMBERS if dynamics.tape is not None else 4
-        self.swarm = Swarm(lambda states: dynamics.iterate_all(states, SAMPLES)[:, 1:], SAMPLES, members, discrete=True)
+        self.swarm = Swarm.of_map(dynamics)
         self.failures = 0  # of a swarm to find chaos or a torus
 
     def _known_orbit(self, state: np.ndarray) -> int | None:
