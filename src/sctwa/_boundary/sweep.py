@@ -71,8 +71,9 @@ def _unseen(known: Evidence, gaps: np.ndarray, guess: Guess) -> float:
     if len(guess.gap) == 0:
         return 0.0
     lucky = gaps[(known.loneliness == 1) & (gaps >= 3)]  # a nearer one is on a ragged boundary
+    if (d := known.places.shape[1]) > 1:  # such a boundary may shed one further out, but on a line it has no length
+        lucky = np.sort(lucky)[:-1]
     # Each stands for the points that were no nearer to other evidence, as far as those have not been tried since.
-    d = known.places.shape[1]
     radii = np.minimum(lucky, guess.gap.mean() * (d + 1) / d)  # of a ball whose points have that mean gap
     return float(np.sum((2 * radii) ** d - 1) / len(guess.gap))
 
