@@ -5,6 +5,7 @@ import numpy as np
 from sctwa._core.attractors.flows import flow_census
 from sctwa._core.attractors.kinds import Census
 from sctwa._core.attractors.maps import map_census
+from sctwa.systems.simulated import SimulatedSystem
 from sctwa.systems.system import System, check_system
 
 
@@ -13,6 +14,8 @@ def take_census(system: System, n_starts: int, rng: np.random.Generator) -> Cens
     check_system(system)
     if n_starts < 1:
         raise ValueError(f"n_starts must be at least 1, not {n_starts}.")
+    if isinstance(system, SimulatedSystem) and system.initial:
+        return system.census()
     dynamics = system.dynamics()
     starts = np.array([list(system.initial.values())]) if system.initial else dynamics.spread_states(n_starts, rng)
     with np.errstate(all="ignore"):  # orbits may overflow on their way out

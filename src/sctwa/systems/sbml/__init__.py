@@ -1,6 +1,9 @@
-"""Reading SBML models as equations."""
+"""Models in SBML or Antimony, as systems."""
 
 from importlib.util import find_spec
 
-if find_spec("libsbml") is None:
-    raise ImportError("Reading SBML needs libsbml. Install it with: pip install python-libsbml")
+if not all(find_spec(name) for name in ("libsbml", "roadrunner", "antimony")):
+    raise ImportError(
+        "Reading SBML or Antimony needs the extra `sbml`. "
+        "Install it with: pip install python-libsbml libroadrunner antimony"
+    )

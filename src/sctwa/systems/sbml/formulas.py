@@ -1,21 +1,25 @@
 """SBML's mathematics as the text that `System` reads."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import libsbml
+
+from sctwa.systems.sbml.trees import TIME, children
 
 RENAMED = {"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
 PLAIN = ("exp", "abs", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max")
 RECIPROCALS = {"sec": "cos", "csc": "sin", "cot": "tan", "sech": "cosh", "csch": "sinh", "coth": "tanh"}
 CONSTANTS = {
     libsbml.AST_CONSTANT_E: "exp(1)",
-    libsbml.AST_CONSTANT_PI: "pi",
+    libsbml.AST_CONSTANT_PI: repr(math.pi),  # a model may have a `pi` of its own
     libsbml.AST_CONSTANT_TRUE: "1",
     libsbml.AST_CONSTANT_FALSE: "0",
     libsbml.AST_NAME_AVOGADRO: "6.02214179e23",
 }
+TOTAL = ("abs", "sin", "cos", "tanh", "arctan", "min", "max")  # finite for every argument
 # Truth is 1 and falsehood 0.
 RELATIONS = {
     libsbml.AST_RELATIONAL_GT: "max(sign({0} - {1}), 0)",
@@ -27,40 +31,57 @@ RELATIONS = {
 }
 
 
-class UnsupportedError(ValueError):
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"The model has {what}, which autonomous differential equations cannot represent. "
-            "Remove that from the file, or write the equations in sctwa.System."
-        )
+class NoFieldError(ValueError):
+    """The model has something that autonomous differential equations cannot represent."""
 
 
-def _piecewise(parts: list[str]) -> str:
+def number(value: float) -> str:
+    if not math.isfinite(value):
+        raise NoFieldError(f"the number {value}")
+    return f"({int(value) if value == int(value) and abs(value) < 1e15 else value!r})"
+
+
+def _truth(node: Any, text: str) -> str:
+    """A number counts as true unless it is 0."""
+    return text if node.isBoolean() else f"abs(sign({text}))"
+
+
+def _piecewise(parts: list[Any], meaning: Callable[[str, str], str], guard: str) -> str:
     if len(parts) < 2:
-        return parts[0] if parts else "0"
-    return f"({parts[1]}*{parts[0]} + (1 - {parts[1]})*{_piecewise(parts[2:])})"
+        return formula(parts[0], meaning, guard) if parts else "0"
+    taken = _truth(parts[1], formula(parts[1], meaning, guard))
+    within = f"{guard}*" if guard else ""
+    first, rest = formula(parts[0], meaning, within + taken), _piecewise(parts[2:], meaning, f"{within}(1 - {taken})")
+    return f"({taken}*{first} + (1 - {taken})*{rest})"
 
 
-def formula(node: Any, meaning: Callable[[str], str], functions: Mapping[str, Any]) -> str:
-    """`meaning` gives the text of each name. Calls of the model's own `functions` are written out."""
+def formula(node: Any, meaning: Callable[[str, str], str], guard: str = "") -> str:
+    """`meaning(name, guard)` gives the text of each name.
+
+    Every branch of a `piecewise` is computed, and 0 times NaN is NaN. So within a branch, `guard` is 1 where that is
+    taken and 0 elsewhere, and there each operation that could fail gets a harmless argument in place of its own.
+    """
     kind, name = node.getType(), node.getName()
-    if kind in (libsbml.AST_NAME_TIME, libsbml.AST_FUNCTION_DELAY):
-        raise UnsupportedError("a rate that depends on time" if kind == libsbml.AST_NAME_TIME else "a delay")
     if node.isNumber():
-        return f"({node.getInteger() if node.isInteger() else node.getValue()!r})"
+        return number(node.getValue())
     if kind in CONSTANTS:
         return CONSTANTS[kind]
-    if kind == libsbml.AST_NAME:
-        return meaning(name)
-    parts = [formula(node.getChild(k), meaning, functions) for k in range(node.getNumChildren())]
+    if kind in (libsbml.AST_NAME, libsbml.AST_NAME_TIME):
+        return meaning(name if kind == libsbml.AST_NAME else TIME, guard)
+    below = children(node)
+    if kind == libsbml.AST_FUNCTION_PIECEWISE:
+        return _piecewise(below, meaning, guard)
+    parts = [formula(child, meaning, guard) for child in below]
+
+    def safe(k: int, harmless: float = 1) -> str:
+        # Without `abs`, sympy would add the 1 first, and a tiny argument would be rounded away.
+        return f"({guard}*{parts[k]} + {harmless}*abs({guard} - 1))" if guard and not below[k].isNumber() else parts[k]
+
     if kind in RELATIONS:
         return "(" + "*".join(RELATIONS[kind].format(*pair) for pair in pairwise(parts)) + ")"
+    if node.isLogical():
+        parts = list(map(_truth, below, parts))
     match kind:
-        case libsbml.AST_FUNCTION if name in functions:
-            function = functions[name]
-            arguments = {function.getArgument(k).getName(): part for k, part in enumerate(parts)}
-            others = {key: value for key, value in functions.items() if key != name}
-            return formula(function.getBody(), lambda own: arguments.get(own) or meaning(own), others)
         case libsbml.AST_PLUS:
             return f"({' + '.join(parts) or 0})"
         case libsbml.AST_TIMES | libsbml.AST_LOGICAL_AND:
@@ -68,21 +89,19 @@ def formula(node: Any, meaning: Callable[[str], str], functions: Mapping[str, An
         case libsbml.AST_MINUS:
             return f"(-{parts[0]})" if len(parts) == 1 else f"({parts[0]} - {parts[1]})"
         case libsbml.AST_DIVIDE:
-            return f"({parts[0]}/{parts[1]})"
+            return f"({parts[0]}/{safe(1)})"
         case libsbml.AST_POWER | libsbml.AST_FUNCTION_POWER:
-            return f"({parts[0]}**{parts[1]})"
+            return f"({safe(0)}**{parts[1]})"
         case libsbml.AST_FUNCTION_ROOT:
-            return f"({parts[-1]}**(1/{parts[0] if len(parts) > 1 else 2}))"
+            return f"({safe(-1)}**(1/{safe(0) if len(parts) > 1 else 2}))"
         case libsbml.AST_FUNCTION_LOG:
-            return f"(log({parts[-1]})/log({parts[0] if len(parts) > 1 else 10}))"
-        case libsbml.AST_FUNCTION_PIECEWISE:
-            return _piecewise(parts)
+            return f"(log({safe(-1)})/log({safe(0, 2) if len(parts) > 1 else 10}))"
         case libsbml.AST_LOGICAL_OR:
             return f"max(0, {', '.join(parts)})"
         case libsbml.AST_LOGICAL_NOT:
             return f"(1 - {parts[0]})"
-    if kind != libsbml.AST_FUNCTION and (name in PLAIN or name in RENAMED):
-        return f"{RENAMED.get(name, name)}({', '.join(parts)})"
+    if name in PLAIN or name in RENAMED:
+        return f"{RENAMED.get(name, name)}({', '.join(parts) if name in TOTAL else safe(0, 0.5)})"
     if name in RECIPROCALS:
-        return f"(1/{RECIPROCALS[name]}({parts[0]}))"
-    raise UnsupportedError(f"the function {name!r}")
+        return f"(1/{RECIPROCALS[name]}({safe(0)}))"
+    raise NoFieldError(f"the function {name!r}")

@@ -1,198 +1,141 @@
-"""An SBML model's variables, parameters and equations."""
+"""The parts of an SBML model: what changes, what is fixed, and what reads what."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import libsbml
-import numpy as np
-import sympy
 
-from sctwa.systems.parsing import NAME, parse
-from sctwa.systems.sbml.formulas import UnsupportedError, formula
+from sctwa.systems.sbml.trees import TIME, formula_holders, names_in
+
+Term = tuple[str, tuple[str, ...]]  # a reaction, and the names that multiply its rate
 
 
-@dataclass(frozen=True)
+def _formulas(holders: Iterable[Any]) -> dict[str, Any]:
+    return {one.getId(): one.getMath() for one in holders if one.isSetMath()}
+
+
+def _upstream(names: Iterable[str], reads: Mapping[str, set[str]]) -> set[str]:
+    found = set(waiting := list(names))
+    while waiting:
+        waiting += (new := reads.get(waiting.pop(), set()) - found)
+        found |= new
+    return found
+
+
 class Model:
-    equations: dict[str, str]
-    params: dict[str, float]
-    initial: dict[str, float]
+    """`sbml` is in the plain form that `document` gives. Every list of names is in the order of the file."""
 
+    def __init__(self, sbml: str) -> None:
+        self.document = libsbml.readSBMLFromString(sbml)
+        self.source = source = self.document.getModel()
+        rules, reactions = source.getListOfRules(), source.getListOfReactions()
+        self.species = {one.getId(): one for one in source.getListOfSpecies()}
+        self.compartments = {one.getId(): one for one in source.getListOfCompartments()}
+        self.quantities = self.species | self.compartments | {one.getId(): one for one in source.getListOfParameters()}
+        sides = (side for one in reactions for side in (one.getListOfReactants(), one.getListOfProducts()))
+        self.references = {one.getId(): one for side in sides for one in side if one.isSetId()}
 
-def _check_representable(document: Any) -> None:
-    model = document.getModel()
-    ruled = {rule.getVariable() for rule in model.getListOfRules()}
-    packages = (document.getPlugin(k).getPackageName() for k in range(document.getNumPlugins()))
-    references = [own for r in model.getListOfReactions() for own in (*r.getListOfReactants(), *r.getListOfProducts())]
-    found = {
-        "events": [event.getId() or "unnamed" for event in model.getListOfEvents()],
-        "algebraic rules": [libsbml.formulaToL3String(r.getMath()) for r in model.getListOfRules() if r.isAlgebraic()],
-        "fast reactions": [reaction.getId() for reaction in model.getListOfReactions() if reaction.getFast()],
-        "reactions without a rate law": [
-            r.getId() for r in model.getListOfReactions() if not (r.isSetKineticLaw() and r.getKineticLaw().isSetMath())
-        ],
-        "compartments whose size changes": [
-            one.getId() for one in model.getListOfCompartments() if model.getRateRule(one.getId())
-        ],
-        "stoichiometries that change": [
-            one.getSpecies() for one in references if one.isSetStoichiometryMath() or one.getId() in ruled
-        ],
-        "packages": [name for name in packages if name in ("comp", "qual", "multi", "spatial", "arrays")],
-    }
-    for what, names in found.items():
-        if names:
-            raise UnsupportedError(f"{what} ({', '.join(names[:5])})")
+        self.rate_rules = _formulas(rule for rule in rules if rule.isRate())
+        self.algebraic_rules = [rule.getMath() for rule in rules if rule.isAlgebraic() and rule.isSetMath()]
+        self.initial_assignments = _formulas(source.getListOfInitialAssignments())
+        self.definitions = _formulas(rule for rule in rules if rule.isAssignment())
+        self.definitions |= {one.getId(): one.getKineticLaw().getMath() for one in reactions}
+        self._reads = {name: names_in(formula) for name, formula in self.definitions.items()}
+        self._start_reads = self._reads | {name: names_in(one) for name, one in self.initial_assignments.items()}
+        self.events = list(source.getListOfEvents())
+        self.event_targets = {one.getVariable() for event in self.events for one in event.getListOfEventAssignments()}
 
+        self.stoichiometry = self._stoichiometry()
+        solved = {name for rule in self.algebraic_rules for name in names_in(rule)} - self.definitions.keys()
+        self._solved = [name for name, one in self.quantities.items() if name in solved and not one.getConstant()]
+        self.continuous = list(dict.fromkeys([*self.stoichiometry, *self.rate_rules, *self._solved]))
+        self.changing = self._changing()
+        self._check()
 
-class _Reader:
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.functions = {function.getId(): function for function in model.getListOfFunctionDefinitions()}
-        self.local_values: dict[str, float] = {}
-        self._pending: list[str] = []
-
-    def text(self, node: Any, meaning: Callable[[str], str]) -> str:
-        return formula(node, meaning, self.functions)
-
-    def _defined(self, name: str, node: Any, meaning: Callable[[str], str]) -> str:
-        if name in self._pending:
-            raise ValueError(f"In the model, {name!r} is defined by itself. Mend the file.")
-        self._pending.append(name)
-        text = self.text(node, meaning)
-        self._pending.pop()
-        return text
-
-    def meaning(self, name: str) -> str:
-        """Assignment rules and the rates of reactions are written out."""
-        if (rule := self.model.getAssignmentRule(name)) is not None:
-            return self._defined(name, rule.getMath(), self.meaning)
-        if (reaction := self.model.getReaction(name)) is None:
-            return name
-        law = reaction.getKineticLaw()
-        own = {law.getParameter(k).getId(): law.getParameter(k).getValue() for k in range(law.getNumParameters())}
-        self.local_values |= {f"{name}__{key}": value for key, value in own.items()}
-        return self._defined(name, law.getMath(), lambda key: f"{name}__{key}" if key in own else self.meaning(key))
-
-    def number(self, text: str) -> float:
-        """At the start."""
-        return float(parse(text, {name: sympy.Float(self.value(name), 17) for name in self.names_in(text)}))
-
-    def names_in(self, text: str) -> list[str]:
-        """Those of variables and parameters, and not of functions."""
-        names = (found[0] for found in NAME.finditer(text) if text[found.end() : found.end() + 1] != "(")
-        return [
-            name
-            for name in dict.fromkeys(names)
-            if name in self.local_values or self.model.getElementBySId(name) is not None
-        ]
-
-    def size(self, species: Any) -> str:
-        """What the species' symbol must be multiplied by to give an amount."""
-        compartment = self.model.getCompartment(species.getCompartment())
-        is_amount = species.getHasOnlySubstanceUnits() or compartment.getSpatialDimensionsAsDouble() == 0
-        return "1" if is_amount else self.meaning(compartment.getId())
-
-    def value(self, name: str) -> float:
-        """At the start."""
-        model = self.model
-        if name in self.local_values:
-            value = self.local_values[name]
-        elif (assignment := model.getInitialAssignment(name)) is not None:
-            value = self.number(
-                self._defined(name, assignment.getMath(), lambda key: repr(self.number(self.meaning(key))).join("()"))
-            )
-        elif (species := model.getSpecies(name)) is not None:
-            volume = self.number(self.meaning(species.getCompartment())) if species.isSetInitialConcentration() else 1
-            amount = (
-                species.getInitialConcentration() * volume
-                if species.isSetInitialConcentration()
-                else species.getInitialAmount()
-            )
-            value = amount / self.number(self.size(species))
-        elif (compartment := model.getCompartment(name)) is not None:
-            value = compartment.getSize() if compartment.isSetSize() else 1.0
-        else:
-            element = model.getParameter(name) or model.getSpeciesReference(name)
-            value = element.getValue() if element.isSetValue() else np.nan
-        if not np.isfinite(value):
-            raise ValueError(f"The model gives {name!r} no finite value. Set one in the file.")
-        return value
-
-    def stoichiometry(self, names: list[str]) -> np.ndarray:
-        """(species, reactions), for the species that reactions change."""
-        matrix = np.zeros((len(names), self.model.getNumReactions()))
-        for column, reaction in enumerate(self.model.getListOfReactions()):
+    def _stoichiometry(self) -> dict[str, dict[Term, float]]:
+        """For each species that reactions change."""
+        ruled = self.definitions | self.rate_rules
+        rows: dict[str, dict[Term, float]] = {
+            name: {}
+            for name, one in self.species.items()
+            if not (one.getBoundaryCondition() or one.getConstant() or name in ruled)
+        }
+        for reaction in self.source.getListOfReactions():
             for sign, side in ((-1, reaction.getListOfReactants()), (1, reaction.getListOfProducts())):
-                for one in (one for one in side if one.getSpecies() in names):
-                    assigned = self.model.getInitialAssignment(one.getId()) if one.isSetId() else None
-                    count = self.value(one.getId()) if assigned else np.nan_to_num(one.getStoichiometry(), nan=1)
-                    species = self.model.getSpecies(one.getSpecies())
-                    factor = species.getConversionFactor() or self.model.getConversionFactor()
-                    matrix[names.index(one.getSpecies()), column] += (
-                        sign * count * (self.value(factor) if factor else 1)
-                    )
-        return matrix
+                for one in (one for one in side if one.getSpecies() in rows):
+                    factor = self.species[one.getSpecies()].getConversionFactor() or self.source.getConversionFactor()
+                    count = self.fixed_count(one)
+                    names = filter(None, (factor, one.getId() if count is None else ""))
+                    row, term = rows[one.getSpecies()], (reaction.getId(), tuple(names))
+                    row[term] = row.get(term, 0) + sign * (1 if count is None else count)
+        return {name: row for name, row in rows.items() if any(row.values())}
 
+    def fixed_count(self, reference: Any) -> float | None:
+        """The stoichiometry, unless other quantities or events have a say in it."""
+        name = reference.getId()
+        if name in self.rate_rules or name in self.event_targets or self._start_reads.get(name):
+            return None
+        if (formula := self.definitions.get(name) or self.initial_assignments.get(name)) is not None:
+            return libsbml.SBMLTransforms.evaluateASTNode(formula)
+        return reference.getStoichiometry()
 
-def _weighted_sum(weights: np.ndarray, terms: list[str]) -> str:
-    parts = [
-        f"{'-' if w < 0 else '+'} {term if abs(w) == 1 else f'{abs(w):.15g}*{term}'}"
-        for w, term in zip(weights, terms, strict=True)
-        if w
-    ]
-    return " ".join(parts).removeprefix("+ ") or "0"
+    def _changing(self) -> set[str]:
+        """A concentration also changes with its compartment."""
+        readers: dict[str, set[str]] = {}
+        sizes = {name: {size} for name in self.species if (size := self.size_of(name))}
+        for name, read in (sizes | self._reads).items():
+            for other in read:
+                readers.setdefault(other, set()).add(name)
+        return _upstream([TIME, *self.continuous, *self.event_targets], readers) - {TIME}
 
+    def _check(self) -> None:
+        try:
+            TopologicalSorter(self._start_reads).prepare()
+        except CycleError as error:
+            raise ValueError(f"In the model, {error.args[1][0]!r} is defined by itself. Mend the model.") from None
+        used = {name for holder in formula_holders(self.source) for name in names_in(holder.getMath())}
+        used |= {*self.continuous, *filter(None, map(self.size_of, self.species))}
+        if unknown := used - {TIME, *self.quantities, *self.references, *self.definitions}:
+            raise ValueError(f"The model uses {min(unknown)!r} and does not declare it. Mend the model.")
+        for name, one in self.quantities.items():
+            given = one.isSetInitialAmount() or one.isSetInitialConcentration() if name in self.species else None
+            if given or name in self._start_reads or (given is None and self._is_set(one)):
+                continue
+            if name in used and name not in self.compartments and name not in self._solved:
+                raise ValueError(f"The model gives {name!r} no finite value. Set one in the model.")
+            self.set_start(self.source, name, 1.0 if name in self.compartments or name in used else 0.0)
 
-def _conservation(matrix: np.ndarray) -> tuple[list[int], dict[int, np.ndarray]]:
-    """The independent rows, and each other row as a sum of those."""
-    free: list[int] = []
-    bound = {}
-    for row in range(len(matrix)):
-        if np.linalg.matrix_rank(matrix[[*free, row]]) > len(free):
-            free.append(row)
-    for row in sorted(set(range(len(matrix))) - set(free)):
-        bound[row] = np.linalg.lstsq(matrix[free].T, matrix[row], rcond=None)[0].round(12)
-    return free, bound
+    @staticmethod
+    def _is_set(quantity: Any) -> bool:
+        return quantity.isSetSize() if quantity.getElementName() == "compartment" else quantity.isSetValue()
 
+    def set_start(self, source: Any, name: str, value: float) -> None:
+        """In `source`, which is this model's or a copy of it."""
+        source.removeInitialAssignment(name)
+        if name in self.compartments:
+            source.getCompartment(name).setSize(value)
+        elif name in self.references:
+            source.getSpeciesReference(name).setStoichiometry(value)
+        elif name not in self.species:
+            source.getParameter(name).setValue(value)
+        elif self.size_of(name):
+            source.getSpecies(name).setInitialConcentration(value)
+        else:
+            source.getSpecies(name).setInitialAmount(value)
 
-def read_sbml(path: str | PathLike[str]) -> Model:
-    document = libsbml.readSBMLFromString(Path(path).read_text(encoding="utf-8-sig"))
-    errors = (document.getError(k) for k in range(document.getNumErrors()))
-    fatal = [error.getShortMessage() for error in errors if error.isFatal() or error.isXML()]
-    if fatal or document.getModel() is None:
-        raise ValueError(
-            f"{path} is not an SBML model: {(fatal or ['it has no <model>'])[0]}. Export it again as SBML."
-        )
-    _check_representable(document)
-    model = document.getModel()
-    reader, ruled = _Reader(model), {rule.getVariable() for rule in model.getListOfRules()}
-    changing = [
-        one
-        for one in model.getListOfSpecies()
-        if not (one.getBoundaryCondition() or one.getConstant() or one.getId() in ruled)
-    ]
-    matrix = reader.stoichiometry([one.getId() for one in changing])
-    changing, matrix = [one for one, row in zip(changing, matrix, strict=True) if row.any()], matrix[matrix.any(axis=1)]
-    rates = [reader.meaning(reaction.getId()) for reaction in model.getListOfReactions()]
-    names, sizes = [one.getId() for one in changing], [reader.size(one) for one in changing]
-    free, bound = _conservation(matrix)
-    equations = {names[k]: f"({_weighted_sum(matrix[k], rates)})/{sizes[k]}" for k in free}
-    equations |= {
-        r.getVariable(): reader.text(r.getMath(), reader.meaning) for r in model.getListOfRules() if r.isRate()
-    }
-    if not equations:
-        raise ValueError(f"Nothing in {path} changes with time. Give the model reactions or rate rules.")
-    if varying := [size for size in sizes if {*equations, *names} & set(reader.names_in(size))]:
-        raise UnsupportedError(f"compartments whose size changes ({varying[0]})")
-    amounts, totals, fixed = [f"{name}*{size}" for name, size in zip(names, sizes, strict=True)], {}, {}
-    for k, weights in bound.items():
-        rest, total = _weighted_sum(weights, [amounts[j] for j in free]), f"total_{names[k]}"
-        total += "_" * (model.getElementBySId(total) is not None)
-        totals[total], fixed[names[k]] = reader.number(f"{amounts[k]} - ({rest})"), f"(({total} + {rest})/{sizes[k]})"
-    equations = {name: NAME.sub(lambda found: fixed.get(found[0], found[0]), text) for name, text in equations.items()}
-    params = {
-        name: reader.value(name) for name in reader.names_in(" ".join(equations.values())) if name not in equations
-    }
-    return Model(equations, params | totals, {name: reader.value(name) for name in equations})
+    def size_of(self, name: str) -> str | None:
+        """The compartment whose size turns this quantity into an amount, if it is a concentration."""
+        if (species := self.species.get(name)) is None or species.getHasOnlySubstanceUnits():
+            return None
+        compartment = self.compartments.get(species.getCompartment())
+        is_point = compartment is not None and compartment.getSpatialDimensionsAsDouble() == 0
+        return None if is_point else species.getCompartment()
+
+    def sources(self, names: Iterable[str]) -> set[str]:
+        """These, and all that they read through assignment rules and rate laws."""
+        return _upstream(names, self._reads)
+
+    def start_sources(self) -> set[str]:
+        """All that any initial value may be computed from."""
+        return _upstream([*self.initial_assignments, *self.compartments], self._start_reads)
