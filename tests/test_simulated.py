@@ -74,6 +74,7 @@ def test_periods(text, period):
         ("x' = x*(1 - x/1e15); x = 1", 1e15),
         ("x' = 1 - 1e-10*x; x = 0", 1e10),
         ("x' = -x^3; x = 1", 0),
+        ("x' = 1e-6*(2 - x) + y^1.5; y' = -y - exp(-time)*y; x = 0; y = 1", 2),
         ("x' = x*(1 - x) - x*y; y' = y*(x - 0.5); x = 0.1; y = 0", 1),  # a predator that is absent stays so
     ],
 )
@@ -115,6 +116,19 @@ def brief(monkeypatch):
 )
 def test_what_is_not_known_is_undetermined(brief, text):
     assert regime_of(text)["regime"] == "undetermined"
+
+
+def test_a_population_that_gets_very_rare_still_cycles():
+    text = "x' = x*(1 - x/30) - x*y/(1 + x); y' = y*(x/(1 + x) - 0.3); x = 1; y = 1"
+
+    def logarithms(_, z):
+        x, y = np.exp(z)
+        return [1 - x / 30 - y / (1 + x), x / (1 + x) - 0.3]
+
+    run = solve_ivp(logarithms, (0, 2000), [0, 0], "LSODA", rtol=1e-9, atol=1e-9, events=lambda _, z: z[0])
+    assert run.y[0].min() < np.log(1e-25)
+    period = run.t_events[0][-1] - run.t_events[0][-3]
+    assert list(regime_of(text)["attractors"]["period"]) == [pytest.approx(period, rel=1e-3)]
 
 
 def test_a_cycle_that_begins_late(brief):

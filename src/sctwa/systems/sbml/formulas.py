@@ -20,12 +20,13 @@ CONSTANTS = {
     libsbml.AST_NAME_AVOGADRO: "6.02214179e23",
 }
 TOTAL = ("abs", "sin", "cos", "tanh", "arctan", "min", "max")  # finite for every argument
-# Truth is 1 and falsehood 0.
+LONG_GUARD = 1000  # characters
+# Truth is 1 and falsehood 0. With `min` and `max`, sympy would take minutes over a large model.
 RELATIONS = {
-    libsbml.AST_RELATIONAL_GT: "max(sign({0} - {1}), 0)",
-    libsbml.AST_RELATIONAL_LT: "max(sign({1} - {0}), 0)",
-    libsbml.AST_RELATIONAL_GEQ: "min(1 + sign({0} - {1}), 1)",
-    libsbml.AST_RELATIONAL_LEQ: "min(1 + sign({1} - {0}), 1)",
+    libsbml.AST_RELATIONAL_GT: "(1 - sign(1 - sign({0} - {1})))",
+    libsbml.AST_RELATIONAL_LT: "(1 - sign(1 + sign({0} - {1})))",
+    libsbml.AST_RELATIONAL_GEQ: "sign(1 + sign({0} - {1}))",
+    libsbml.AST_RELATIONAL_LEQ: "sign(1 - sign({0} - {1}))",
     libsbml.AST_RELATIONAL_EQ: "(1 - abs(sign({0} - {1})))",
     libsbml.AST_RELATIONAL_NEQ: "abs(sign({0} - {1}))",
 }
@@ -61,6 +62,9 @@ def formula(node: Any, meaning: Callable[[str, str], str], guard: str = "") -> s
     Every branch of a `piecewise` is computed, and 0 times NaN is NaN. So within a branch, `guard` is 1 where that is
     taken and 0 elsewhere, and there each operation that could fail gets a harmless argument in place of its own.
     """
+    # Guarding each term of a long rate by a test of that same rate would square the length of the text.
+    if len(guard) > LONG_GUARD and (unguarded := formula(node, meaning)) in guard:
+        return unguarded
     kind, name = node.getType(), node.getName()
     if node.isNumber():
         return number(node.getValue())
@@ -74,8 +78,8 @@ def formula(node: Any, meaning: Callable[[str, str], str], guard: str = "") -> s
     parts = [formula(child, meaning, guard) for child in below]
 
     def safe(k: int, harmless: float = 1) -> str:
-        # Without `abs`, sympy would add the 1 first, and a tiny argument would be rounded away.
-        return f"({guard}*{parts[k]} + {harmless}*abs({guard} - 1))" if guard and not below[k].isNumber() else parts[k]
+        # Without `sign`, sympy would add the 1 first, and a tiny argument would be rounded away.
+        return f"({guard}*{parts[k]} + {harmless}*sign(1 - {guard}))" if guard and not below[k].isNumber() else parts[k]
 
     if kind in RELATIONS:
         return "(" + "*".join(RELATIONS[kind].format(*pair) for pair in pairwise(parts)) + ")"
@@ -97,7 +101,7 @@ def formula(node: Any, meaning: Callable[[str, str], str], guard: str = "") -> s
         case libsbml.AST_FUNCTION_LOG:
             return f"(log({safe(-1)})/log({safe(0, 2) if len(parts) > 1 else 10}))"
         case libsbml.AST_LOGICAL_OR:
-            return f"max(0, {', '.join(parts)})"
+            return f"sign({' + '.join(parts) or 0})"
         case libsbml.AST_LOGICAL_NOT:
             return f"(1 - {parts[0]})"
     if name in PLAIN or name in RENAMED:

@@ -25,6 +25,7 @@ class LongRun:
 
     fate: Attractor | int
     box: np.ndarray
+    has_stalled: bool = False  # the solver gave up, and not because a population had fallen below 0
 
 
 def _is_at_rest(legs: Legs, time: float) -> bool:
@@ -37,15 +38,17 @@ def _is_at_rest(legs: Legs, time: float) -> bool:
 def _events_pile_up(times: np.ndarray) -> bool:
     """As a bouncing ball's do. The solver soon misses one, and what follows is not the model's."""
     gaps = np.diff(np.unique(times[1:][np.diff(times) < 1e-14 * times[1:]]))
+    gaps = gaps[gaps > 1e-12 * times[-1]]  # one switch may stop the solver several times
     shorter = np.diff(gaps) < 0
     return bool(np.any(shorter[:-2] & shorter[1:-1] & shorter[2:] & (gaps[3:] < 1e-6 * times[-1])))
 
 
 class _Follower:
-    def __init__(self, simulator: Simulator, accuracy: Accuracy, budget: int, conserved: int) -> None:
-        simulator.begin(RELATIVE, accuracy)
-        self.simulator, self.budget, self.conserved, self.failed = simulator, budget, conserved, False
-        self.legs = Legs(simulator.row(), simulator.count, accuracy.absolute)
+    def __init__(self, simulator: Simulator, budget: int, conserved: int) -> None:
+        simulator.begin(RELATIVE)
+        self.simulator, self.budget, self.conserved = simulator, budget, conserved
+        self.failed = self.has_overshot = False
+        self.legs = Legs(simulator.row(), simulator.count, simulator.accuracy.absolute)
         self._state = simulator.state()  # at the end of the last whole leg
 
     def fate(self) -> Attractor | int:
@@ -98,8 +101,8 @@ class _Follower:
 
     def _escape(self) -> int:
         """Unless the solver's error took a population below 0, from where it runs away as the true one cannot."""
-        self.failed |= (overshot := self.simulator.has_overshot())
-        return UNRESOLVED if overshot else ESCAPED
+        self.has_overshot = self.simulator.has_overshot()
+        return UNRESOLVED if self.has_overshot else ESCAPED
 
     def _last_word(self, states: np.ndarray) -> Attractor | int:
         """From the trend of the legs, when the run can go no further. `states` may be of a leg that was cut short."""
@@ -114,12 +117,14 @@ class _Follower:
         return UNRESOLVED
 
 
-def long_run(new_simulator: Callable[[], Simulator], budget: int, conserved: int) -> LongRun:
+def long_run(new_simulator: Callable[[Accuracy], Simulator], budget: int, conserved: int) -> LongRun:
     """`budget` is in steps of the solver. `conserved` counts the laws that the solver's variables obey."""
+    followers = []
     for accuracy in ATTEMPTS:
-        follower = _Follower(new_simulator(), accuracy, budget, conserved)
+        followers.append(follower := _Follower(new_simulator(accuracy), budget, conserved))
         with np.errstate(all="ignore"):
             fate, budget = follower.fate(), follower.budget
-        if fate != UNRESOLVED or not follower.failed:
-            break
-    return LongRun(fate, follower.legs.box(early=fate == ESCAPED))
+        if fate != UNRESOLVED or not (follower.failed or follower.has_overshot):
+            return LongRun(fate, follower.legs.box(early=fate == ESCAPED))
+    strictest = followers[0]
+    return LongRun(UNRESOLVED, strictest.legs.box(early=False), has_stalled=not strictest.has_overshot)

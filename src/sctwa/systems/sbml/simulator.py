@@ -11,6 +11,7 @@ import roadrunner
 
 from sctwa.systems.sbml.clocks import Clocks
 from sctwa.systems.sbml.model import Model
+from sctwa.systems.sbml.trees import floor_roots
 
 # The solver cannot see an input between its steps, so these bound them.
 STEPS_PER_PERIOD, STEPS_PER_RUN = 100, 200
@@ -23,10 +24,11 @@ NUDGE = 1e-7  # near the square root of the rounding error, as is best for a for
 class Accuracy(NamedTuple):
     absolute: float  # the solver's tolerance, as a share of the `typical_sizes`
     linear_solver: str
+    floors: bool  # whether a species that overshoots 0 counts as 0 under a root
 
 
 # The first follows rare species furthest, but cannot cross a jump in the rate of one that is at 0.
-ATTEMPTS = (Accuracy(1e-16, "klu"), Accuracy(1e-12, "klu"), Accuracy(1e-9, "dense"))
+ATTEMPTS = (Accuracy(1e-16, "klu", False), Accuracy(1e-12, "klu", True), Accuracy(1e-9, "dense", True))
 
 
 @contextmanager
@@ -61,10 +63,15 @@ class SolverError(ValueError):
 class Simulator:
     """It reports the quantities in `names`. `starts` replaces initial values, those of parameters included."""
 
-    def __init__(self, model: Model, clocks: Clocks, starts: Mapping[str, float], names: Sequence[str]) -> None:
+    def __init__(
+        self, model: Model, clocks: Clocks, starts: Mapping[str, float], names: Sequence[str], accuracy: Accuracy
+    ) -> None:
         document, self._clocks = clocks.document.clone(), clocks
         for name, value in starts.items():
             model.set_start(document.getModel(), name, value)
+        if accuracy.floors:
+            floor_roots(document.getModel())
+        self.accuracy = accuracy
         try:
             with _quietly(), warnings.catch_warnings(action="ignore"):  # of names that clash with its attributes
                 runner: Any = roadrunner.RoadRunner(libsbml.writeSBMLToString(document))
@@ -90,10 +97,10 @@ class Simulator:
         """The time, the quantities, and the margins of the `Clocks`."""
         return self._runner.getSelectedValues()
 
-    def begin(self, relative: float, accuracy: Accuracy) -> None:
+    def begin(self, relative: float) -> None:
         if self._states:
-            self._solver.absolute_tolerance = (accuracy.absolute * self._sizes).tolist()
-        self._solver.relative_tolerance, self._solver.linear_solver = relative, accuracy.linear_solver
+            self._solver.absolute_tolerance = (self.accuracy.absolute * self._sizes).tolist()
+        self._solver.relative_tolerance, self._solver.linear_solver = relative, self.accuracy.linear_solver
         self._solver.restart(0.0)
 
     def damp(self, on: bool) -> None:
@@ -178,10 +185,10 @@ class Simulator:
         return np.nan_to_num(np.reshape(columns, (len(state), len(state))).T, posinf=0, neginf=0)
 
 
-def time_course(new_simulator: Callable[[], Simulator], times: np.ndarray) -> np.ndarray:
+def time_course(new_simulator: Callable[[Accuracy], Simulator], times: np.ndarray) -> np.ndarray:
     def attempt(accuracy: Accuracy) -> np.ndarray:
-        simulator = new_simulator()
-        simulator.begin(PRECISE, accuracy)
+        simulator = new_simulator(accuracy)
+        simulator.begin(PRECISE)
         # The solver also fails if it is to stop one rounding error after a delayed event.
         return simulator.at(times if accuracy is ATTEMPTS[0] else times * (1 + 1e-13))
 

@@ -1,8 +1,8 @@
 """An SBML model as a `System`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from sctwa.systems.sbml.equations import Equations
 from sctwa.systems.sbml.formulas import NoFieldError
 from sctwa.systems.sbml.long_run import LongRun, long_run
 from sctwa.systems.sbml.model import Model
-from sctwa.systems.sbml.simulator import Simulator, time_course
+from sctwa.systems.sbml.simulator import ATTEMPTS, Accuracy, Simulator, time_course
 from sctwa.systems.simulated import SimulatedSystem
 from sctwa.systems.system import Bounds, _finite, _interval
 
@@ -50,12 +50,12 @@ class _Reading:
         self._values = lru_cache(maxsize=8)(self._simulated_values)
         self.values({})  # a model that libroadrunner cannot load fails here
 
-    def simulator(self, starts: Mapping[str, float], names: tuple[str, ...]) -> Simulator:
-        return Simulator(self.model, self.clocks, starts, names)
+    def simulator(self, starts: Mapping[str, float], names: tuple[str, ...]) -> Callable[[Accuracy], Simulator]:
+        return partial(Simulator, self.model, self.clocks, starts, names)
 
     def _simulated_values(self, starts: tuple[tuple[str, float], ...]) -> dict[str, float]:
         names = (*self.variables, *self.derived, *self.fixed)
-        values = dict(zip(names, self.simulator(dict(starts), names).row()[1:].tolist(), strict=False))
+        values = dict(zip(names, self.simulator(dict(starts), names)(ATTEMPTS[0]).row()[1:].tolist(), strict=False))
         for name, total in self.equations.totals.items() if self.equations else ():
             rest, size = self.equations.rest_of_total(name, values)  # type: ignore[union-attr]
             values[total] = values[name] * size - rest
@@ -74,7 +74,7 @@ class _Reading:
     def run(self, starts: Mapping[str, float]) -> LongRun:
         work, conserved = (WORK / 4, len(self.equations.bound)) if self.equations else (WORK, 0)
         budget = int(work / (100 + len(self.model.definitions) + len(self.variables)))
-        return long_run(lambda: self.simulator(starts, self.variables), budget, conserved)
+        return long_run(self.simulator(starts, self.variables), budget, conserved)
 
 
 _reading = lru_cache(maxsize=16)(_Reading)  # a worker is sent the same model again and again
@@ -186,17 +186,19 @@ class SbmlSystem(SimulatedSystem):
         if ruled := [name for name in initial if name in self._reading.model.definitions]:
             raise ValueError(f"A rule sets {ruled} at every time. Leave that out of initial.")
         starts, names = self._starts(initial), (*self.variables, *self.derived)
-        return time_course(lambda: self._reading.simulator(starts, names), times)
+        return time_course(self._reading.simulator(starts, names), times)
 
     def census(self) -> Census:
         """From the initial state. The time course tells rest and escape at any scale; the field tells the rest."""
         run = self._reading.run(self._starts({})) if self._given else self._reading.long_run
         starts, fate = np.array([list(self._initial.values())]), run.fate
         census = Census(starts, [fate], [0]) if isinstance(fate, Attractor) else Census(starts, [], [fate])
-        if not self.has_field or census.regime in ("point", "transient"):
+        if not self.has_field or run.has_stalled or census.regime in ("point", "transient"):
             return census
         bounds = dict(zip(self.variables, map(tuple, run.box.T), strict=True))
         dynamics = SbmlSystem(self._sbml, bounds, self._given).dynamics()
         with np.errstate(all="ignore"):
             found = flow_census(dynamics, fate.route[:1] if isinstance(fate, Attractor) else starts, explore=False)
-        return census if found.regime == "undetermined" else replace(found, starts=starts)
+        # A slow drift passes there for a continuum of rest states, and the time course has shown that it is no rest.
+        is_drift = any(one.kind == "point" and one.rate == 0 for one in found.attractors)
+        return census if is_drift or found.regime == "undetermined" else replace(found, starts=starts)

@@ -49,3 +49,24 @@ def formula_holders(model: Any) -> list[Any]:
     for event in model.getListOfEvents():
         holders += [event.getTrigger(), event.getDelay(), event.getPriority(), *event.getListOfEventAssignments()]
     return [holder for holder in holders if holder is not None and holder.isSetMath()]
+
+
+def _is_root(node: Any, model: Any) -> bool:
+    """Whether it is a square root or a fixed fractional power, and so undefined below 0."""
+    if node.getType() not in (libsbml.AST_POWER, libsbml.AST_FUNCTION_POWER):
+        return node.isSqrt()
+    if (exponent := node.getChild(1)).isNumber():
+        return exponent.getValue() % 1 > 0
+    parameter = model.getParameter(exponent.getName() or "")
+    is_fixed = parameter is not None and parameter.getConstant() and not model.getInitialAssignment(parameter.getId())
+    return is_fixed and parameter.getValue() % 1 > 0
+
+
+def floor_roots(model: Any) -> None:
+    """A solver overshoots 0 by its error. Under a root, a product of species then counts as 0, and not as NaN."""
+    products = (libsbml.AST_NAME, libsbml.AST_TIMES, libsbml.AST_DIVIDE)
+    for holder in formula_holders(model):
+        for node in [node for node in nodes(holder.getMath()) if _is_root(node, model)]:
+            place = node.getNumChildren() - 1 if node.isSqrt() else 0
+            if all(one.isNumber() or one.getType() in products for one in nodes(node.getChild(place))):
+                node.replaceChild(place, filled("max(a, 0)", node.getChild(place)))
