@@ -1,6 +1,6 @@
 """SBML against outside truth: the SBML Test Suite's expected results, and libroadrunner on the unchanged BioModels.
 
-Times are CPU seconds. `python benchmarks/sbml.py suite biomodels loading` takes about six minutes.
+Times are CPU seconds. `python benchmarks/sbml.py suite biomodels loading` takes about five minutes.
 """
 
 import tarfile
@@ -17,7 +17,15 @@ from measuring import SHARED, report, run_parts
 
 import sctwa
 
-REFUSALS = ("a delay", "fast reactions", "submodels", "Nothing in the model changes", "rate law", "not an SBML model")
+REFUSALS = (
+    "a delay",
+    "fast reactions",
+    "submodels",
+    "Nothing in the model changes",
+    "rate law",
+    "not an SBML model",
+    "functions without a definition",
+)
 
 
 def unpack(name, folder, wanted=lambda member: True):
@@ -225,23 +233,20 @@ def cascade(count):
 
 
 def loading():
-    """A cascade, and BioModels 496 without its one event and so with a vector field: 300 and 295 species."""
+    """A cascade of 300 species, and BioModels 595, which has 218 species in 1,490 reactions."""
     import antimony
 
     sctwa.model.dynamic_regime(sctwa.systems.selkov())
     with tempfile.TemporaryDirectory() as folder:
-        [path] = unpack("biomodels", folder, lambda name: "0496" in name)
-        document, model = flat_model(path)
-        model.removeEvent(0)
+        paths = [Path(folder) / "cascade.xml", *unpack("biomodels", folder, lambda name: "0595" in name)]
         antimony.loadAntimonyString(cascade(300))
-        texts = {"cascade": antimony.getSBMLString(antimony.getMainModuleName()), "496": document.toSBML()}
-        for name, text in texts.items():
-            path.write_text(text, encoding="utf-8")
+        paths[0].write_text(antimony.getSBMLString(antimony.getMainModuleName()), encoding="utf-8")
+        for path in paths:
             start = time.process_time()
             system = sctwa.System.from_sbml(path)
             loaded = time.process_time() - start
             system(system.box[1])
-            report(name, load=loaded, with_bounds_and_field=time.process_time() - start)
+            report(path.stem, load=loaded, with_bounds_and_field=time.process_time() - start)
 
 
 if __name__ == "__main__":

@@ -111,8 +111,17 @@ def brief(monkeypatch):
         "x' = x - 1 + k; x = 1; k = 0; at (x > 5): k = 1",
         "x' = sin(time) - x; x = 0; y' = 1e-8*(1 - y); y = 0",
         "h' = v; v' = -1; h = 1; v = 0; at (h < 0): v = -0.8*v",
+        "x' = sin(time) - x; x = 0; y' = 1; y = 0; at (y > 1e9): y = 0",
     ],
-    ids=["two frequencies", "chaos", "a switch out of reach", "unstable rest", "a slow approach", "endless bounces"],
+    ids=[
+        "two frequencies",
+        "chaos",
+        "a switch out of reach",
+        "unstable rest",
+        "a slow approach",
+        "endless bounces",
+        "a far reset",
+    ],
 )
 def test_what_is_not_known_is_undetermined(brief, text):
     assert regime_of(text)["regime"] == "undetermined"

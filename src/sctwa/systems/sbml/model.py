@@ -45,6 +45,8 @@ class Model:
         self._start_reads = self._reads | {name: names_in(one) for name, one in self.initial_assignments.items()}
         self.events = list(source.getListOfEvents())
         self.event_targets = {one.getVariable() for event in self.events for one in event.getListOfEventAssignments()}
+        triggers = (event.getTrigger() for event in self.events if event.isSetTrigger())
+        self.watched = self.sources(name for one in triggers if one.isSetMath() for name in names_in(one.getMath()))
 
         self.stoichiometry = self._stoichiometry()
         solved = {name for rule in self.algebraic_rules for name in names_in(rule)} - self.definitions.keys()

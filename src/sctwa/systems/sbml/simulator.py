@@ -71,7 +71,7 @@ class Simulator:
             model.set_start(document.getModel(), name, value)
         if accuracy.floors:
             floor_roots(document.getModel())
-        self.accuracy = accuracy
+        self.accuracy, self._watched = accuracy, model.watched
         try:
             with _quietly(), warnings.catch_warnings(action="ignore"):  # of names that clash with its attributes
                 runner: Any = roadrunner.RoadRunner(libsbml.writeSBMLToString(document))
@@ -162,8 +162,10 @@ class Simulator:
         return len(fallen) > 0 and bool(np.all(self._runner.getRatesOfChange()[fallen] >= 0))
 
     def is_held_back(self, columns: np.ndarray) -> bool:
-        """Whether each of these quantities would grow more slowly if all were far larger. This ends the run."""
+        """Whether an event watches these quantities, or each would grow slower if far larger. This ends the run."""
         names, state = set(np.array(self._names)[columns]), self.state()
+        if names <= self._watched:
+            return True
         if not (own := [k for k, name in enumerate(self._states) if name in names]):
             return False
         rates = np.array(self._runner.getRatesOfChange())

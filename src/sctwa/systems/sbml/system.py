@@ -102,14 +102,10 @@ class SbmlSystem(SimulatedSystem):
             self._own_bounds = {name: _interval(bounds, name) for name in self.variables}
 
     def __reduce__(self) -> tuple:
-        return SbmlSystem, self._arguments
+        return SbmlSystem, (self._sbml, self._own_bounds, self._given)
 
     def __repr__(self) -> str:
         return f"<System from SBML: variables={self.variables}, params={self._params}>"
-
-    @property
-    def _arguments(self) -> tuple:
-        return self._sbml, self._own_bounds, self._given
 
     @property
     def identity(self) -> tuple:
