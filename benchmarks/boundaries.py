@@ -45,7 +45,7 @@ def error_on(labels, budget, strategy, seed=0):
 
 def slices():
     tables = {"reference": reference_slice()}
-    for p in (0.5, 0.9):
+    for p in (0.5, 0.9, 0.55, 0.65, 0.75, 0.85, 0.88):
         label = Labeller.of(LESLIE, "morse_graph", {"resolution": 512}, {}, 0)
         everywhere = sctwa.model.bifurcation_boundary(
             lambda p=p, label=label, **k: f"is {label(p=p, **k)}", THETAS, budget=1, n_jobs=2

@@ -274,6 +274,29 @@ def test_a_released_checkpoint_is_used(tmp_path):
     assert found.obs["n_attractors"].sum() == 25
 
 
+def test_a_released_checkpoint_of_an_sbml_model_is_used_if_its_answers_hold(tmp_path):
+    stored = (Path(__file__).parent / "stored/format_1_sweep_sbml.jsonl").read_bytes()
+    (path := tmp_path / "a").write_bytes(stored)
+    model, values = (
+        sctwa.System.from_sbml(Path(__file__).parents[1] / "tutorials/brusselator.xml"),
+        np.linspace(1, 4, 11),
+    )
+    assert list(sweep(model, {"b": values}, budget=1, checkpoint=path).obs["label"] == "cycle") == list(values > 2)
+    assert path.read_bytes() == stored
+    for other, axis, message in ((model.with_params(a=1.4), values, "stale"), (model, values[:5], "other axes")):
+        with pytest.raises(ValueError, match=message):
+            sweep(other, {"b": axis}, budget=1, checkpoint=path)
+
+
+def test_released_labels_that_are_now_finer_are_evaluated_again(tmp_path):
+    (path := tmp_path / "a").write_bytes((Path(__file__).parent / "stored/format_1_sweep_map.jsonl").read_bytes())
+    logistic = sctwa.System({"x": "r*x*(1-x)"}, {"r": 3}, {"x": (0, 1)}, "map")
+    for _ in range(2):
+        labels = sweep(logistic, {"r": [2.5, 2.8, 3.2, 3.3, 3.5, 3.9]}, budget=1, checkpoint=path).obs["label"]
+        assert list(labels) == ["point", "point", "period-2 cycle", "period-2 cycle", "period-4 cycle", "chaos"]
+    assert path.read_text().count('"point"') == 2
+
+
 @pytest.mark.parametrize(
     ("system", "axes", "options", "message"),
     [

@@ -24,15 +24,20 @@ def numbered_rows(count: int, **parts: Any) -> AnnData:
         return AnnData(obs=pd.DataFrame(index=_numerals(count).view()), **parts)
 
 
+def described(system: System) -> dict[str, Any]:
+    return {"kind": system.kind, "equations": dict(system.equations), "params": dict(system.params)}
+
+
 def states_to_anndata(system: System, states: np.ndarray) -> AnnData:
     """A row for each state and a column for each variable. A map's velocity is its displacement."""
     low, high = system.box
     with np.errstate(all="ignore"):
-        velocities = system(states) - states if system.kind == "map" else system(states)
+        changes = system(states) if system.has_field else np.full(states.shape, np.nan)
+        velocities = changes - states if system.kind == "map" else changes
     return numbered_rows(
         len(states),
         X=states,
         var=pd.DataFrame({"low": low, "high": high}, list(system.variables)),
         obsm={"X_state": states.copy(), "velocity_state": velocities},
-        uns={"system": {"kind": system.kind, "equations": dict(system.equations), "params": dict(system.params)}},
+        uns={"system": described(system)},
     )

@@ -6,6 +6,7 @@ The sweep is deterministic, so it resumes by running again and finding its answe
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ import numpy as np
 from sctwa._core.files import check_writable, replacing
 
 FORMAT = 1
+UNMARKED = re.compile(rb'\{"sctwa_sweep": 1, "problem": "\w+"\}')
 
 
 def identity(thing: Any, depth: int = 3) -> Any:
@@ -46,22 +48,28 @@ def identity(thing: Any, depth: int = 3) -> Any:
 
 
 class Checkpoint:
-    """Without a `path`, it keeps nothing. `answers` leaves out the failures, so that they are tried again."""
+    """Without a `path`, it keeps nothing. `answers` leaves out the failures, so that they are tried again.
 
-    def __init__(self, path: str | os.PathLike[str] | None, problem: Callable[[], Any]) -> None:
+    The digest of an SBML model is of its file. Earlier releases took it of the equations that they read, which cannot
+    be had again; so such a checkpoint, which lacks the mark, is known by its rechecked answers alone.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str] | None, problem: Callable[[], Any], *, of_sbml: bool = False
+    ) -> None:
         self.path = None if path is None else Path(path)
         self.answers: dict[str, list] = {}
         if self.path is None:
             return
         check_writable(self.path)
         digest = hashlib.sha256(json.dumps(identity(problem())).encode()).hexdigest()
-        header = json.dumps({"sctwa_sweep": FORMAT, "problem": digest}).encode()
+        header = json.dumps({"sctwa_sweep": FORMAT, "problem": digest} | ({"sbml": True} if of_sbml else {})).encode()
         if not self.path.exists() or self.path.stat().st_size == 0:
             with replacing(self.path) as scratch:
                 scratch.write_bytes(header + b"\n")
         first, _, rest = self.path.read_bytes().partition(b"\n")
         *batches, torn = rest.split(b"\n")
-        if first.strip() != header:
+        if first.strip() != header and not (of_sbml and UNMARKED.fullmatch(first.strip())):
             kind = (
                 "is for another problem: other axes, equations, options or labelling code"
                 if b"sctwa_sweep" in first

@@ -1,5 +1,6 @@
 """Whether a checkpoint still holds a labeller's answers. Its code alone does not show what a labeller reads."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -41,18 +42,32 @@ def _change(stored: Answer, fresh: Answer) -> str:
     return ""
 
 
+def _is_finer(fresh: Any, stored: Any) -> bool:
+    """Earlier releases did not count a cycle's turns, and called chaos and tori `undetermined`."""
+    words = re.sub(r"chaos|torus", "undetermined", re.sub(r"period-\d+ ", "", str(fresh))).split("+")
+    plain = sorted(word for word in words if word != "undetermined") + ["undetermined"] * ("undetermined" in words)
+    return fresh != stored and "+".join(plain) == stored
+
+
 def recheck(checkpoint: Checkpoint, grid: ParameterGrid, labeller: Callable[..., Any], n_jobs: int | None) -> None:
-    """Evaluate some stored points again, and refuse the checkpoint if an answer has changed."""
+    """Evaluate some stored points again, and refuse the checkpoint if an answer has changed.
+
+    A label that has only become finer is no change, but the points that have it are evaluated again.
+    """
     stored = {key: Answer(*answer) for key, answer in checkpoint.answers.items() if key.isdigit()}
     if not stored:
         return
     points = np.sort([int(key) for key in stored])
+    if points[-1] >= grid.count:
+        raise ValueError(f"{checkpoint.path} is for other axes. Pass another path as checkpoint=, or delete it.")
     codes = pd.factorize(np.array([stored[str(point)].label for point in points], object))[0]
     points = points[_telling(grid.places(points), codes)]
     calls = dict(zip(map(str, points), grid.parameters(points), strict=True))
     fresh = {key: answer for batch in in_batches(labeller, calls, n_jobs) for key, answer in batch.items()}
     for key, parameters in calls.items():
-        if change := _change(stored[key], fresh[key]):
+        if _is_finer(fresh[key].label, label := stored[key].label):
+            checkpoint.answers = {own: answer for own, answer in checkpoint.answers.items() if answer[0] != label}
+        elif change := _change(stored[key], fresh[key]):
             raise ValueError(
                 f"{checkpoint.path} is stale: at {parameters} it has {change}. The labelling has changed, or is "
                 "random. Put it back as it was, pass another path as checkpoint=, or delete the file to start afresh."

@@ -187,21 +187,6 @@ class Dynamics:
                 paths[row] = path[1:] if report["message"] == SUCCESS else np.nan
         return paths, effort
 
-    def box_of_orbit(self, start: np.ndarray) -> np.ndarray:
-        """Corners that hold zero and, with room to spare, the orbit until it settles or has swung a good while."""
-        pace = np.abs(self(start) / self.widths).max() or 1.0
-        path, duration = start[None], 1 / pace
-        for _ in range(20):
-            leg = self.flow(path[-1], np.linspace(0, duration, 200), 1e-5)
-            leg = leg[np.logical_and.accumulate(np.isfinite(leg).all(axis=1))]
-            path, duration = np.vstack([path, leg]), 3 * duration
-            swings = np.count_nonzero(np.diff(leg > leg.mean(axis=0), axis=0), axis=0).max()
-            if len(leg) < 200 or swings > 8:
-                break
-        low, high = np.minimum(path.min(axis=0), 0), np.maximum(path.max(axis=0), 0)
-        low = np.where(low > -1e-4 * high, 0, low)  # only the solver's overshoot
-        return 1.5 * np.array([low, np.where(high > low, high, self.widths)])
-
     def iterate(self, start: np.ndarray, steps: int) -> np.ndarray:
         """The start and its images under a map."""
         return self.iterate_all(start[None], steps)[0]

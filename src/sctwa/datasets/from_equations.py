@@ -6,9 +6,11 @@ from anndata import AnnData
 
 from sctwa._anndata.states import states_to_anndata
 from sctwa._core.attractors.kinds import ESCAPED, UNRESOLVED, Attractor
+from sctwa._core.driven import no_fixed_field
 from sctwa._core.orbits import Dynamics
 from sctwa.systems import System
 from sctwa.systems.census import take_census
+from sctwa.systems.system import check_system
 
 STARTS = 48
 STEPS = 1000
@@ -24,7 +26,7 @@ def _orbit(system: System, dynamics: Dynamics, start: np.ndarray, duration: floa
 def _habitat(system: System, start: np.ndarray, fate: int, attractor: Attractor | None) -> np.ndarray:
     """States, evenly spaced in time, among which the cells of one start are found."""
     dynamics = system.dynamics()
-    if attractor is not None and attractor.kind == "cycle":
+    if attractor is not None and attractor.kind != "point":
         return attractor.route
     crossing = 1 / (np.abs(dynamics(start) / dynamics.widths).max() + 1e-12)
     if attractor is not None:
@@ -69,6 +71,9 @@ def simulate(
     """
     if n_cells < 1 or spread < 0 or noise < 0:
         raise ValueError(f"Need n_cells >= 1, spread >= 0 and noise >= 0; got {n_cells}, {spread} and {noise}.")
+    check_system(system)
+    if system.depends_on_time:
+        no_fixed_field()
     generator = np.random.default_rng(rng)
     census = take_census(system, STARTS, generator)
     fates = np.array(census.fates)

@@ -136,7 +136,8 @@ def bifurcation_boundary(
     count = _evaluations(grid, budget, strategy)
     strategy = "exhaustive" if count == grid.count else strategy
     labeller = Labeller.of(system, label, options, grid.axes, int(generator.integers(2**32)))
-    evaluate = Evaluator(n_jobs, Checkpoint(checkpoint, lambda: (labeller, tuple(grid.axes.items()))))
+    of_sbml = type(system).__module__.startswith("sctwa.systems.sbml")  # which needs optional packages to import
+    evaluate = Evaluator(n_jobs, Checkpoint(checkpoint, lambda: (labeller, tuple(grid.axes.items())), of_sbml=of_sbml))
     with one_blas_thread():
         recheck(evaluate.checkpoint, grid, labeller, n_jobs)
         found = sweep(grid, labeller, strategy, count, evaluate, generator)

@@ -9,6 +9,7 @@ from sctwa._anndata.results import check_name, write_result
 from sctwa._anndata.states import states_to_anndata
 from sctwa._core.attractors.kinds import Attractor
 from sctwa._core.compiling import one_blas_thread
+from sctwa._core.driven import no_fixed_field
 from sctwa._core.names import number_names
 from sctwa._landscape.components import diffusion_matrix
 from sctwa._path.equations import path_between
@@ -74,6 +75,13 @@ def transition_path(
     if system.kind != "flow":
         raise ValueError(
             "A transition path needs a flow, and this system is a map. Use sctwa.model.morse_graph(system)."
+        )
+    if system.depends_on_time:
+        no_fixed_field()
+    if system.periodic:
+        raise ValueError(
+            f"A path cannot wrap round the periodic variables {list(system.periodic)}. Write each as two variables, "
+            "its cosine and its sine."
         )
     check_name(key_added)
     matrix, dynamics = diffusion_matrix(diffusion, len(system.variables)), system.dynamics()

@@ -111,7 +111,7 @@ def dynamic_regime(
         "routes": routes,
         "periodic": np.isin(system.variables, system.periodic),
     }
-    if system.kind == "flow" and len(system.variables) == 2 and not system.depends_on_time:
+    if system.kind == "flow" and system.has_field and len(system.variables) == 2 and not system.depends_on_time:
         with np.errstate(all="ignore"):
             entry["field"] = (system.lattice(48) * np.ptp(system.box, axis=0)).astype(np.float32)
     palettes = {key_added: label_colours(regimes.categories)}

@@ -9,3 +9,4 @@ from .morse import morse_graph as morse_graph
 from .panels import regime_panels as regime_panels
 from .path import transition_path as transition_path
 from .regime import dynamic_regime as dynamic_regime
+from .time_course import trajectory as trajectory

@@ -147,11 +147,12 @@ class System:
 
     @staticmethod
     def from_sbml(path: str | PathLike[str], *, bounds: Bounds | None = None) -> "System":
-        """Read a model of reactions and rules. It needs python-libsbml, which is the extra `sbml`.
+        """Read a model from SBML. It needs the extra `sbml`.
 
         Variables are the species' concentrations, or amounts where the file has them so. A species that a
-        conservation law fixes is left out, and its total becomes the parameter `total_<species>`. Events, delays,
-        algebraic rules, fast reactions and uses of time are refused.
+        conservation law fixes is left out, and its total becomes the parameter `total_<species>`. A model with events,
+        time, algebraic rules, or changing compartments or stoichiometry has no vector field, but has its trajectory,
+        its regime and its sweeps. Delays and fast reactions are refused.
 
         Parameters
         ----------
@@ -161,19 +162,18 @@ class System:
             `(low, high)` for each variable, within which all attractors are sought. By default the model is followed
             from its own initial state alone, and the bounds are those of that orbit.
         """
-        from sctwa.systems.sbml.model import read_sbml  # libsbml is optional
+        from sctwa.systems.sbml.document import read_sbml  # these need optional packages
+        from sctwa.systems.sbml.system import SbmlSystem
 
-        model = read_sbml(path)
-        if bounds is not None:
-            return System(model.equations, model.params, bounds)
-        sizes = {
-            name: abs(value) or max(map(abs, model.initial.values())) or 1 for name, value in model.initial.items()
-        }
-        rough = System(model.equations, model.params, {name: (0, size) for name, size in sizes.items()})
-        box = rough.dynamics().box_of_orbit(np.array(list(model.initial.values())))
-        return System(
-            model.equations, model.params, dict(zip(sizes, map(tuple, box.T), strict=True)), initial=model.initial
-        )
+        return SbmlSystem(read_sbml(path), bounds)
+
+    @staticmethod
+    def from_antimony(text: str, *, bounds: Bounds | None = None) -> "System":
+        """Read a model from Antimony text, such as `"A -> B; k*A; k = 0.1; A = 10; B = 0"`, as `from_sbml` does."""
+        from sctwa.systems.sbml.document import read_antimony
+        from sctwa.systems.sbml.system import SbmlSystem
+
+        return SbmlSystem(read_antimony(text), bounds)
 
     def __reduce__(self) -> tuple:
         # Compiled functions stay behind when a system is copied or sent to a worker.
@@ -201,6 +201,11 @@ class System:
     @property
     def depends_on_time(self) -> bool:
         return self._clock is not None
+
+    @property
+    def has_field(self) -> bool:
+        """False for a model that can only be simulated, such as one with events."""
+        return True
 
     @property
     def equations(self) -> Mapping[str, str]:
