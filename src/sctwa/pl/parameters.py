@@ -5,18 +5,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from sctwa._morse.classes import class_graph
 from sctwa._morse.comparison import as_graph
+from sctwa.pl.diagram import bifurcation_name, runs
 from sctwa.pl.drawing import literal
 from sctwa.pl.graphs import draw_edges, layout
 
 MOST_IN_LEGEND, MOST_GRAPHS = 20, 12
 TINT = 0.75
+# Every colour may be a label's, so curves differ in their dashes.
+CURVE_STYLES: dict[str, Any] = {
+    "fold": "-",
+    "hopf": (0, (5, 1.5)),
+    "subcritical hopf": (0, (1, 1.2)),
+    "period_doubling": (0, (5, 1.5, 1, 1.5)),
+    "torus": (0, (5, 1.5)),
+}
 
 
 def _edges(values: np.ndarray, *, logarithmic: bool) -> np.ndarray:
@@ -58,6 +69,25 @@ def _draw_graphs(ax: Axes, shades: Mapping[str, np.ndarray]) -> None:
         tile.plot(*np.reshape(list(places.values()), (-1, 2)).T, "o", color="black", markersize=4.5)
 
 
+def _draw_curves(ax: Axes, result: Mapping[str, Any], names: list[str]) -> list[Line2D]:
+    """The continued bifurcations, if they are of this plane. Returns a mark of each kind for the legend."""
+    along = list(result["params"].get("curve_axes", ()))
+    if sorted(along) != sorted(names):
+        return []
+    curves, marks = result["curves"], {}
+    places = curves[["x", "y"]].to_numpy()[:, [along.index(name) for name in names]]
+    names_of = np.where(curves["criticality"] == "subcritical", "subcritical hopf", curves["kind"].astype(str))
+    for rows in runs(curves["curve"].to_numpy(), names_of):
+        name = names_of[rows[0]]
+        ax.plot(*places[rows].T, color="white", linewidth=3.2, scalex=False, scaley=False)
+        style = {"color": "black", "linewidth": 1.5, "linestyle": CURVE_STYLES[name], "label": bifurcation_name(name)}
+        [marks[name]] = ax.plot(*places[rows].T, scalex=False, scaley=False, zorder=2.5, **style)
+    if (ends := (curves["end"] == "bogdanov_takens").to_numpy()).any():
+        label = "strong resonance" if "torus" in marks else "Bogdanov–Takens"
+        [marks[label]] = ax.plot(*places[ends].T, "D", color="black", markeredgecolor="white", label=label)
+    return list(marks.values())
+
+
 def draw_parameters(
     ax: Axes, obs: pd.DataFrame, result: Mapping[str, Any], palette: Mapping[Any, str], names: list[str]
 ) -> None:
@@ -75,7 +105,8 @@ def draw_parameters(
     ax.set(xscale="log" if scales[0] else "linear", yscale="log" if scales[1] else "linear", xlabel=names[0])
     ax.pcolormesh(edges[0], edges[1], shades[codes.T], rasterized=True)
     _draw_boundary(ax, codes, *edges)
-    evaluated, failed, handles = obs["evaluated"].to_numpy(), (labels.codes < 0).to_numpy(), []
+    evaluated, failed = obs["evaluated"].to_numpy(), (labels.codes < 0).to_numpy()
+    handles: list[Artist] = []
     if not evaluated.all():
         size = np.clip(2500 / max(evaluated.sum(), 1), 1, 14)
         handles.append(
@@ -87,6 +118,7 @@ def draw_parameters(
         handles.append(
             ax.scatter(x[columns[failed]], y[rows[failed]], s=12, color="0.1", marker="x", lw=0.6, label="failed")
         )
+    handles += _draw_curves(ax, result, names)
     ax.set(ylabel=names[1]) if names[1:] else ax.set(yticks=[])
     commonest = {labels.categories[k]: shades[k] for k in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")}
     if result["params"]["label"] == "morse_graph":

@@ -1,0 +1,1 @@
+"""Branches of equilibria and of cycles, and their bifurcations, by continuation."""

@@ -1,0 +1,277 @@
+"""The cycles of a flow, by collocation on a mesh that adapts to each, with their Floquet multipliers."""
+
+from functools import cache, partial
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from sctwa._diagram.arcs import REPEATED, Chart, Linear, Point, heading_to_zero
+from sctwa._diagram.elimination import solve_cycle, transverse_factors
+from sctwa._diagram.family import Family
+from sctwa._diagram.fixed_points import FixedPoints
+from sctwa._diagram.mesh import DEGREE, GAUSS, RADAU, Scheme, divided
+from sctwa._diagram.spectrum import Spectrum, eigenvalues, logarithms
+
+FEWEST, MOST = 8, 1000  # intervals
+# The e-folds by which an offset may grow within a lap, and over it. Beyond lie the canards of very stiff flows and
+# tangles of saddle cycles, at ever greater cost.
+MOST_GROWTH, MOST_UNSTABLE = 250, 80
+# The roughness that a new mesh aims at, that at which it is renewed, and that at which a step is solved again.
+# They give bifurcations to about seven digits.
+SMOOTH, ROUGH, TOO_ROUGH = 1.5, 1.9, 2.4
+RESOLVED = 3.0  # e-folds of an offset in one interval, which collocation gets to 1e-5
+PERIOD_WEIGHT = 0.1  # of the squared change in its logarithm: a step lengthens the period by at most a third
+NEUTRAL = 3e-7  # the error of a multiplier
+BATCH = 2e9  # operations in one call of LAPACK, which Ctrl-C cannot interrupt
+HALVES = (np.arange(16) + 0.3) / 16
+
+
+def _scheme(family: Family) -> Scheme:
+    return GAUSS if family.d == 2 else RADAU
+
+
+def _parts(family: Family, nodes: np.ndarray) -> np.ndarray:
+    """Into how many each interval must go for the states to be right."""
+    return _scheme(family).roughness(nodes / family.scales(nodes[:, 3:4])) / SMOOTH
+
+
+@cache
+def _differentiation(scheme: Scheme, d: int) -> tuple[np.ndarray, np.ndarray]:
+    """The slopes at the points of collocation, from the states there and from the interval's first."""
+    return np.kron(scheme.slopes[:, 1:], np.eye(d)), -np.kron(scheme.slopes[:, :1], np.eye(d)).reshape(DEGREE, d, d)
+
+
+def _condense(
+    scheme: Scheme, durations: np.ndarray, nodes: np.ndarray, rates: np.ndarray, slopes: np.ndarray
+) -> np.ndarray:
+    """The change at each such point, from that of its interval's first state, the log period, the parameter, and 1."""
+    n, d = len(nodes), nodes.shape[2]
+    among, first = _differentiation(scheme, d)
+    slopes, rates = slopes[:, 1:] * durations[:, None, None, None], rates[:, 1:] * durations[:, None, None]
+    matrix, sides = np.empty((n, DEGREE * d, DEGREE * d)), np.empty((n, DEGREE, d, d + 3))
+    matrix[:] = among
+    np.einsum("nikil->nikl", matrix.reshape(n, DEGREE, d, DEGREE, d))[:] -= slopes[..., :d]
+    sides[..., :d], sides[..., d], sides[..., d + 1] = first, rates, slopes[..., d]
+    sides[..., d + 2] = rates - scheme.slopes @ nodes
+    return np.linalg.solve(matrix, sides.reshape(n, DEGREE * d, -1))
+
+
+def _log_multipliers(transfers: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """All but the trivial one."""
+    n, d = rates.shape
+    factors = np.empty((n, d, d))
+    count = transverse_factors(transfers, rates / np.sqrt(np.square(rates).sum(axis=1))[:, None], factors)
+    if count == 1:
+        found = logarithms(eigenvalues(factors[0]))
+    else:  # the roots of the multipliers, which differ far less in size
+        sizes, each = np.abs(factors[:count]).max(axis=(1, 2)) + 1e-300, np.arange(count)
+        ring = np.zeros((count, d, count, d))
+        ring[each, :, each - 1] = factors[:count] / sizes[:, None, None]
+        found = count * logarithms(eigenvalues(ring.reshape(count * d, -1))) + np.log(sizes).sum()
+        found = found.real + 1j * np.angle(np.exp(1j * found.imag))
+    return found[found.real.argsort()[count::count]]
+
+
+class Cycles(Chart):
+    """The unknowns are the states at the nodes of the `mesh`, the logarithm of the period, and the parameter."""
+
+    tolerance, longest, sharpest, slack, doubted = 1e-5, 0.12, 0.45, 1e-5, 3e-3
+
+    def __init__(self, family: Family, mesh: np.ndarray, nodes: np.ndarray) -> None:
+        self.family, self.mesh, self.shares = family, mesh, np.diff(mesh)
+        self.shape, self.scheme = nodes.shape, _scheme(family)
+        self.scales = family.scales(nodes[:, 0]).max(axis=0)
+        self.weights = np.zeros(nodes.size + 2)
+        self._nodes(self.weights)[:, 0] = self.shares[:, None] / self.scales**2 / family.d
+        self.weights[-2:] = PERIOD_WEIGHT, 1
+
+    @classmethod
+    def through(cls, family: Family, times: np.ndarray, lap: np.ndarray, value: float) -> tuple["Cycles", np.ndarray]:
+        """A chart and a guess, from the states of one lap from time zero, the last being the first again."""
+        shares, scheme = times / times[-1], _scheme(family)
+        curve, counts = CubicSpline(shares, lap), np.arange(len(lap))
+        mesh = np.interp(np.linspace(0, counts[-1], 4 * FEWEST + 1), counts, shares)
+        for _ in range(4):
+            # No interval is to be shorter than what the samples can show.
+            most = np.diff(np.interp(mesh, shares, counts)) / 3
+            mesh = divided(mesh, np.minimum(1.3 * _parts(family, curve(scheme.times(mesh))) + 0.1, most), FEWEST)
+        nodes = curve(scheme.times(mesh))
+        return cls(family, mesh, nodes), np.append(nodes, (np.log(times[-1]), value))
+
+    @classmethod
+    def at_hopf(cls, family: Family, point: Point, frequency: float, mode: np.ndarray) -> tuple[Point, np.ndarray]:
+        """The cycle of no size at a Hopf point, and the direction in which it grows."""
+        mesh = np.linspace(0, 1, FEWEST + 1)
+        wave = (np.exp(2j * np.pi * _scheme(family).times(mesh))[..., None] * mode).real
+        nodes, way = point.u[:-1] + 0 * wave, np.append(wave, (0, 0))
+        u = np.append(nodes, (np.log(2 * np.pi / frequency), point.u[-1]))
+        return Point(cls(family, mesh, nodes), u, way, point.spectrum), way
+
+    def _nodes(self, u: np.ndarray) -> np.ndarray:
+        return u[:-2].reshape(self.shape)
+
+    def states(self, u: np.ndarray) -> np.ndarray:
+        return u[:-2].reshape(-1, self.family.d)
+
+    def route(self, u: np.ndarray) -> np.ndarray:
+        """States close enough together to show the cycle's extremes."""
+        return (self.scheme.fine @ self._nodes(u)).reshape(-1, self.family.d)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Over time, of values at the nodes."""
+        return self.shares @ (self.scheme.mean @ values.reshape(*self.shape[:2], -1))
+
+    def linearised(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        points = np.empty((*self.shape[:2], self.family.d + 1))
+        points[..., :-1], points[..., -1] = self._nodes(u), u[-1]
+        return self.family.linearised(points)
+
+    def linear(self, u: np.ndarray, normal: np.ndarray, push: np.ndarray | None = None) -> Linear | None:
+        """A `push` is added to the gaps between the intervals."""
+        nodes, (n, _, d), durations = self._nodes(u), self.shape, np.exp(u[-2]) * self.shares
+        rates, slopes = self.linearised(u)
+        if not np.isfinite(slopes.sum() + rates.sum() + durations[0]):
+            return None
+        size = int(BATCH / (DEGREE * d) ** 3) + 1
+        try:
+            parts = [
+                _condense(self.scheme, *(a[k : k + size] for a in (durations, nodes, rates, slopes)))
+                for k in range(0, n, size)
+            ]
+        except np.linalg.LinAlgError:
+            return None
+        inner = np.concatenate(parts)
+        transfers = (self.scheme.end[1:] @ inner.reshape(n, DEGREE, -1)).reshape(n, d, d + 3)
+        transfers[..., :d] += self.scheme.end[0] * np.eye(d)
+        transfers[..., -1] += self.scheme.end @ nodes - nodes[np.arange(1 - n, 1), 0] + (0 if push is None else push)
+        # The phase is fixed by a correction that has no part along the flow.
+        along = rates[:, 0] * self._nodes(self.weights)[:, 0]
+        borders = np.array([along / np.abs(along).max(), self._nodes(normal)[:, 0]])
+        outer, solved = np.empty((n, d + 3, 2)), np.empty((len(u), 2))
+        solve_cycle(transfers, borders, np.array([(0, 0), normal[-2:]]), outer)
+        moves = solved[:-2].reshape(n, -1, 2)
+        moves[:, :d], moves[:, d:], solved[-2:] = outer[:, :d], inner @ outer, outer[0, d:-1]
+        if not np.isfinite(solved.sum()):
+            return None
+        # Against the local speed, which sets the directions that the multipliers are measured across.
+        speeds = np.abs(rates[:, 0] / self.scales).max(axis=1)
+        moved = np.abs(outer[:, :d, 0] / self.scales).max(axis=1) / np.clip(speeds * np.exp(u[-2]), 1e-4, 1)
+        error = float(max(moved.max(), abs(solved[-2, 0]), abs(solved[-1, 0])))
+        return Linear(solved[:, 0], error, solved[:, 1], partial(self._spectrum, u, transfers, slopes, error))
+
+    def _spectrum(self, u: np.ndarray, transfers: np.ndarray, slopes: np.ndarray, error: float) -> Spectrum:
+        if self.family.d == 2:  # by Liouville's formula, which holds however stiff the flow is
+            found = np.exp(u[-2]) * self.mean(slopes[..., 0, 0] + slopes[..., 1, 1]) + 0j
+        else:
+            # The slope of the curve itself, since a stiff field would magnify what error the states still have.
+            found = _log_multipliers(
+                transfers, (self.scheme.slopes[-1] @ self._nodes(u))[np.arange(-1, len(slopes) - 1)]
+            )
+        return Spectrum(found, NEUTRAL + 100 * self.family.rounding + 10 * error, discrete=True)
+
+    def _unresolved(self, u: np.ndarray) -> np.ndarray | float:
+        """Into how many parts each interval must go for the multipliers to be right.
+
+        Collocation understates what an offset gains or loses in a long interval. So all growth is resolved, and, where
+        it costs least, enough decay to outweigh it. Resolving all the decay of a stiff flow would never end.
+        """
+        if self.family.d == 2:
+            return 0.0
+        points = np.empty((len(self.shares), 2, self.family.d + 1))
+        points[..., :-1], points[..., -1] = self._nodes(u)[:, [DEGREE // 2 + 1, DEGREE]], u[-1]
+        rates = np.linalg.eigvals(np.nan_to_num(self.family.linearised(points)[1][..., :-1], posinf=0, neginf=0))
+        # At the start, the middle and the end of each interval.
+        rates = np.hstack([np.roll(rates[:, 1:], 1, axis=0), rates]) * (np.exp(u[-2]) * self.shares)[:, None, None]
+        # The largest rate but one is what counts of the decay, since one of the two is about that along the flow.
+        decay, growth = np.maximum(np.sort(rates.real)[..., -2:] * (-1, 1), 0).max(axis=1).T
+        if growth.sum() > MOST_GROWTH:
+            return np.inf
+        order = decay.argsort()
+        decay[order] = np.clip(3 * growth.sum() - (np.cumsum(decay[order]) - decay[order]), 0, decay[order])
+        turning = np.abs(rates.imag * (rates.real > -RESOLVED)).max(axis=(1, 2))
+        return np.max([growth, decay, turning], axis=0) * SMOOTH / RESOLVED
+
+    def _remeshed(self, parts: np.ndarray, *points: Point) -> list[Point]:
+        """On a mesh with about so many intervals in place of each."""
+        mesh = divided(self.mesh, parts * min(1, 2 * MOST / parts.sum()), FEWEST)
+        vectors = np.array([one for p in points for one in (p.u, p.tangent, p.bend + 0 * p.u)]).T
+        values = self.scheme.sample(self.mesh, vectors[:-2].reshape(*self.shape[:2], -1), self.scheme.times(mesh))
+        vectors = np.vstack([values.reshape(-1, 3 * len(points)), vectors[-2:]]).T.copy().reshape(len(points), 3, -1)
+        chart = Cycles(self.family, mesh, vectors[0, 0, :-2].reshape(-1, DEGREE + 1, self.family.d))
+        moved = []
+        for point, (u, tangent, bend) in zip(points, vectors, strict=True):
+            moved.append(Point(chart, u, tangent / chart.length(tangent), point.spectrum, bend))
+        moved[0].signature = points[0].signature
+        return moved
+
+    def adapted(self, point: Point) -> Point | None:
+        parts = np.maximum(_parts(self.family, self._nodes(point.u)), self._unresolved(point.u) / SMOOTH)
+        # A feature moves between one step and the next, so its neighbours are kept fine too.
+        density, n = parts / self.shares, len(parts)
+        beside = np.maximum(density[np.arange(-1, n - 1)], density[np.arange(1 - n, 1)])
+        wanted = np.maximum(parts, np.minimum(0.5 * beside * self.shares, 1.5 * parts))
+        if not wanted.sum() < MOST or (self.family.d > 2 and point.spectrum.growth[0] > MOST_UNSTABLE):
+            return None
+        if parts.max() < ROUGH / SMOOTH and max(wanted.sum(), FEWEST) > 0.75 * n:
+            return point.in_chart(Cycles(self.family, self.mesh, self._nodes(point.u)))
+        return self._remeshed(wanted, point)[0]
+
+    def finer(self, point: Point) -> Point | None:
+        return self._remeshed(np.full(len(self.shares), 2), point)[0] if len(self.shares) < MOST else None
+
+    def refined(self, here: Point, there: Point) -> tuple[Point, Point] | None:
+        if (parts := _parts(self.family, self._nodes(there.u))).max() < TOO_ROUGH / SMOOTH:
+            return None
+        # Roughness is understated where it is great, since the polynomial cannot follow.
+        first, last = self._remeshed(np.maximum(parts, 1) ** 1.5, here, there)
+        return first, last
+
+    def signature(self, u: np.ndarray) -> np.ndarray:
+        nodes = self._nodes(u)
+        mean = self.mean(nodes)
+        spread = self.mean(np.square(nodes - mean)) ** 0.5
+        return np.concatenate([self.family.evened(mean), spread / self.family.scales(mean), (u[-2] / 3, u[-1])])
+
+    def collapse(self, point: Point) -> tuple[float, str]:
+        both = np.concatenate([self._nodes(point.u), self._nodes(point.tangent)], axis=2)
+        samples = self.scheme.sample(self.mesh, both, HALVES).reshape(len(HALVES), 2, -1) / self.scales
+        swings, halves = samples - samples.mean(axis=0), samples[: len(HALVES) // 2] - samples[len(HALVES) // 2 :]
+        if (ahead := heading_to_zero(swings[:, 0], swings[:, 1])) < np.inf:
+            return ahead, "hopf"
+        # The halves of a long cycle can look alike at so few times, but only a doubled one has them alike everywhere.
+        if (ahead := heading_to_zero(halves[:, 0], halves[:, 1])) < self.longest:
+            halves = (both[:, 0] - self.scheme.sample(self.mesh, both, (self.mesh[:-1] + 0.5) % 1)).reshape(
+                len(both), 2, -1
+            )
+            ahead = heading_to_zero(halves[:, 0] / self.scales, halves[:, 1] / self.scales)
+        return ahead, "period_doubling"
+
+    def is_simple(self, u: np.ndarray) -> bool:
+        nodes = self._nodes(u)
+        later = self.scheme.sample(self.mesh, nodes, (self.mesh[:-1] + 1 / np.arange(2, 8)[:, None]) % 1)
+        return bool((np.abs((later - nodes[:, 0]) / self.scales).max(axis=(1, 2)) > REPEATED).all())
+
+    def simpler(self, u: np.ndarray, kind: str) -> tuple[Chart, np.ndarray]:
+        """The equilibrium, or the cycle of half the period, that this one collapses on."""
+        if kind == "hopf":
+            centre = self.mean(self._nodes(u))
+            return FixedPoints(self.family, centre[None]), np.append(centre, u[-1])
+        mesh = np.append(2 * self.mesh[self.mesh < 0.5 - 0.2 * self.shares.min()], 1)
+        nodes = (
+            sum(self.scheme.sample(self.mesh, self._nodes(u), (self.scheme.times(mesh) + lap) / 2) for lap in (0, 1))
+            / 2
+        )
+        return Cycles(self.family, mesh, np.asarray(nodes)), np.append(nodes, (u[-2] - np.log(2), u[-1]))
+
+    def doubled(self, point: Point) -> Point:
+        nodes = np.tile(self._nodes(point.u), (2, 1, 1))
+        chart = Cycles(self.family, np.append(self.mesh[:-1], self.mesh + 1) / 2, nodes)
+        u, tangent = (np.append(one[:-2], one) for one in (point.u, point.tangent))
+        u[-2] += np.log(2)
+        return Point(chart, u, tangent, point.spectrum)
+
+    def across(self, point: Point) -> np.ndarray:
+        """At a branch point, the second direction in which the equations do not change: their answer to any push."""
+        push = np.sin(np.arange(self.shape[0] * self.family.d) ** 2).reshape(-1, self.family.d) * self.scales
+        found = self.linear(point.u, self.weights * point.tangent, push)
+        return np.full(len(point.u), np.nan) if found is None else found.correction

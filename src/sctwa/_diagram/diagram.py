@@ -1,0 +1,199 @@
+"""All the branches over one parameter: those that starts lead to, and those that are born on them."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from sctwa._diagram.arcs import Chart, Point
+from sctwa._diagram.bifurcations import Bifurcation
+from sctwa._diagram.continuation import FIRST_STEP, Branch, follow, follow_both_ways
+from sctwa._diagram.cycles import Cycles
+from sctwa._diagram.equilibria import RARE, converge, guesses
+from sctwa._diagram.family import Family
+from sctwa._diagram.fixed_points import FixedPoints
+from sctwa._diagram.homoclinics import infinite_period
+from sctwa._diagram.hopf import hopf_at
+from sctwa._diagram.lookup import on_equilibria
+from sctwa._diagram.orbits import FlowSearch, Guess, map_guesses
+
+MOST_BRANCHES = 300
+GUESSES, ROUNDS = 96, 6
+NARROWEST = 1e-4  # window of stability whose doubling is followed, in the range: less than a plot can show
+SAME_BIFURCATION = 1e-4  # between signatures
+
+
+def period_of(point: Point) -> int:
+    """In iterations of a map; 1 for an equilibrium of a flow, and 0 for its cycles."""
+    return point.chart.period if isinstance(point.chart, FixedPoints) else 0
+
+
+def _chart(point: Point) -> FixedPoints | Cycles:
+    assert isinstance(point.chart, FixedPoints | Cycles)
+    return point.chart
+
+
+def _solve(chart: Chart, guess: np.ndarray) -> Point | None:
+    """At the guess's own value of the parameter."""
+    normal = np.zeros(len(guess))
+    normal[-1] = 1
+    return chart.correct(guess, normal)
+
+
+def _attracts_beside(branch: Branch, point: Point) -> bool:
+    """Whether the branch is stable for a stretch next to the point. Other doublings lead into a tangle of saddles."""
+    k, marks = branch.points.index(point), {one.point for one in branch.bifurcations}
+    for side in () if np.abs(point.spectrum.growth).argmin() else (branch.points[k + 1 :], branch.points[:k][::-1]):
+        for other in side:
+            if other.spectrum.unstable and other not in marks:
+                break
+            if abs(other.u[-1] - point.u[-1]) > NARROWEST:
+                return True
+            if other in marks:
+                break
+    return False
+
+
+class Diagram:
+    """Cycles are followed up to `max_period` laps; at 0, only equilibria are."""
+
+    def __init__(self, family: Family, max_period: int, progress: Callable[[], object]) -> None:
+        self.family, self.max_period, self._progress = family, max_period, progress
+        self.branches: list[Branch] = []
+        self.bifurcations: list[tuple[Bifurcation, Branch]] = []
+        self.unfollowed: list[Bifurcation] = []  # whose new branch could not be started
+        self.is_cut_short = False
+
+    def _is_new(self, point: Point) -> bool:
+        alike = (branch for branch in reversed(self.branches) if period_of(branch.points[0]) == period_of(point))
+        self.is_cut_short |= len(self.branches) >= MOST_BRANCHES
+        return not self.is_cut_short and not any(branch.holds(point) for branch in alike)
+
+    def _nearest(self, kind: str, point: Point, within: float) -> Bifurcation | None:
+        alike = (one for one, _ in self.bifurcations if one.kind == kind and period_of(one.point) == period_of(point))
+        nearest = min(alike, key=lambda one: one.point.distance(point), default=None)
+        return nearest if nearest and nearest.point.distance(point) < within else None
+
+    def _ending(self, branch: Branch) -> str:
+        self._progress()
+        if period_of(branch.points[0]):
+            return ""
+        # Closed orbits round a centre are all alike, and may go on for ever.
+        last, family = branch.points[-1], self.family
+        outside = np.abs(last.chart.states(last.u) - family.low / family.widths - 0.5).max() > 0.5
+        if outside and len(branch.points) > 4 and all(point.spectrum.neutral for point in branch.points[-4:]):
+            return "escaped"
+        folds = [one for one, _ in self.bifurcations if one.kind == "fold" and period_of(one.point)]
+        return infinite_period(branch, folds)
+
+    def _add(self, branch: Branch, laps: int, origin: Point | None = None) -> None:
+        branch.laps = laps
+        self.branches.append(branch)
+        for one in branch.bifurcations:
+            if not self._nearest(one.kind, one.point, SAME_BIFURCATION) or one.kind == "fold":
+                self.bifurcations.append((one, branch))
+        if origin is None:
+            self._join(branch, 0)
+        else:
+            branch.points.insert(0, origin)
+        self._join(branch, -1)
+
+    def _explore(self, start: Point, laps: int) -> bool:
+        """Add the branch through a start, unless that only lay in the gap by which a known one stops short."""
+        branch = follow_both_ways(start, self._ending)
+        samples = [arc.last for arc in branch.arcs[len(branch.arcs) // 6 :: len(branch.arcs) // 3 + 1]]
+        if is_new := any(self._is_new(point) for point in samples or [start]):
+            self._add(branch, laps)
+        return is_new
+
+    def _join(self, branch: Branch, end: int) -> None:
+        """A cycle that collapses does so on another branch, at a bifurcation that then needs no following."""
+        last, kind = branch.points[end], branch.ends[end]
+        if kind not in ("hopf", "period_doubling"):
+            return
+        if (simpler := _solve(*_chart(last).simpler(last.u, kind))) is None:
+            return
+        if not self._nearest(kind, simpler, FIRST_STEP) and self._is_new(simpler):
+            self._explore(simpler, max(branch.laps // 2, 1))
+        if found := self._nearest(kind, simpler, 10 * FIRST_STEP):
+            found.followed = True
+            branch.points.insert(len(branch.points) if end else 0, self._birth(found)[0])
+
+    def _birth(self, bifurcation: Bifurcation) -> tuple[Point, np.ndarray | None]:
+        """The bifurcation as a solution of the kind that is born there; and at a Hopf point, the way onward."""
+        point = bifurcation.point
+        if bifurcation.kind == "hopf":
+            hopf = hopf_at(self.family, point.u)
+            return Cycles.at_hopf(self.family, point, hopf.frequency, hopf.mode)
+        return _chart(point).doubled(point) if bifurcation.kind == "period_doubling" else point, None
+
+    def _switch(self, bifurcation: Bifurcation, laps: int) -> None:
+        origin, way = self._birth(bifurcation)
+        chart = _chart(origin)
+        way = chart.across(origin) if way is None else way
+        way = way / chart.length(way)
+        # The two sides of a new cycle are the same cycle, half a period apart.
+        for heading in (way, -way) if bifurcation.kind == "branch_point" else (way,):
+            for step in FIRST_STEP * np.array([1, 0.1, 0.01, 5]):
+                start = chart.correct(origin.u + step * heading, chart.weights * heading, chart.tolerance * step)
+                if start is not None and chart.length(start.u - origin.u) < 30 * step:
+                    break
+            else:
+                if (chart.states(origin.u + FIRST_STEP * heading) > self.family.floor).all():
+                    self.unfollowed.append(bifurcation)
+                continue
+            allowed = (chart.states(start.u) > self.family.floor).all() and 0 < start.u[-1] < 1
+            if allowed and self._is_new(start):
+                branch = follow(start, self._ending, step=3 * step)
+                branch.ends[0] = bifurcation.kind
+                self._add(branch, laps, origin)
+
+    def _follow_bifurcations(self) -> None:
+        for bifurcation, branch in self.bifurcations:  # which grows meanwhile
+            laps = branch.laps * (2 if bifurcation.kind == "period_doubling" else 1)
+            doubles = bifurcation.kind == "period_doubling" and _attracts_beside(branch, bifurcation.point)
+            wanted = bifurcation.kind == "branch_point" or (
+                (doubles or bifurcation.kind == "hopf") and laps <= self.max_period
+            )
+            if wanted and not bifurcation.followed:
+                bifurcation.followed = True
+                self._switch(bifurcation, laps)
+
+    def add_equilibria(self, rng: np.random.Generator) -> None:
+        family = self.family
+        for _ in range(ROUNDS):
+            points, rarest = converge(family, guesses(family, GUESSES + 16 * family.d, rng)), np.inf
+            points = points[np.abs(points[:, :-1] - family.low / family.widths - 0.5).max(axis=1) < 10]
+            points, done = points[np.abs(points[:, -1] - 0.5).argsort()], 0
+            while len(points):
+                if done < len(self.branches):
+                    known = on_equilibria(family, self.branches[done], points)
+                    points, done = points[~known], done + 1
+                    continue
+                chart, guess, points = FixedPoints(family, points[:1, :-1]), points[0], points[1:]
+                if (start := _solve(chart, guess)) is not None and self._is_new(start) and self._explore(start, 1):
+                    rarest = min(rarest, on_equilibria(family, self.branches[-1], np.vstack([guess, points])).sum())
+            if self.branches and rarest >= RARE:
+                break
+        self._follow_bifurcations()
+
+    def _add_guesses(self, found: Iterable[Guess]) -> None:
+        for chart, guess, laps in found:
+            self._progress()
+            if laps > max(self.max_period, 1) or (start := _solve(chart, guess)) is None:
+                continue
+            if isinstance(chart, Cycles):  # on a mesh that suits it, or it would not be known again
+                adapted = chart.adapted(start)
+                start = adapted and _solve(adapted.chart, adapted.u)
+            # A chaotic orbit comes close to countless saddle cycles, of which chance would pick a few.
+            if start is None or start.spectrum.neutral or 0 < start.spectrum.unstable < len(start.spectrum.rates):
+                continue
+            if start.chart.is_simple(start.u) and self._is_new(start):
+                self._explore(start, max(laps, 1))
+                self._follow_bifurcations()
+
+    def add_attractors(self, n_values: int, rng: np.random.Generator) -> None:
+        """Those that orbits reach at so many values of the parameter."""
+        if self.family.is_map:
+            self._add_guesses(map_guesses(self.family, n_values, max(self.max_period, 1), rng))
+        elif self.family.d > 1:
+            self._add_guesses(FlowSearch(self.family, self.branches, n_values).guesses(rng))

@@ -1,0 +1,161 @@
+"""The phase portrait of a system of equations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+from sctwa._anndata.palettes import DISTINCT_COLOURS, REGIME_COLOURS
+from sctwa._core.attractors.kinds import UNRESOLVED, Census
+from sctwa._diagram.portrait import Equilibrium, find_equilibria
+from sctwa.pl.drawing import draw_loop, draw_streamlines, literal
+from sctwa.systems import System
+from sctwa.systems.census import take_census
+
+SIDE, STREAM_SIDE = 400, 64  # of the lattices for nullclines and for streamlines
+NULLCLINE_COLOURS = DISTINCT_COLOURS[2:4]
+MARKS = {"stable": "full", "saddle": "left", "unstable": "none", "neutral": "bottom"}  # how the dot is filled
+WANDERING_STEPS, WANDERING_TIME = 12_000, 300  # the second in crossings of the box
+
+
+def _lattice(system: System, side: int, axes: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Its states, with the first of the `axes` along each row, and the change at each."""
+    states = np.stack(
+        np.meshgrid(*np.linspace(system.box[0], system.box[1], side).T, indexing="ij" if axes[0] else "xy"), axis=-1
+    )
+    return states, system(states) - states * (system.kind == "map")
+
+
+def _draw_nullclines(ax: Axes, system: System, axes: list[int]) -> None:
+    states, changes = _lattice(system, SIDE if system.equations else SIDE // 4, axes)
+    cell = np.ptp(system.box, axis=0) / (len(states) - 1)
+    for k, colour in zip(axes, NULLCLINE_COLOURS, strict=True):
+        change = np.ma.masked_invalid(changes[..., k])
+        # Of both signs, or a nullcline along an edge of the box, where the change is exactly zero, could be lost.
+        lines = []
+        for sign in (1, -1) if change.min() <= 0 <= change.max() else ():
+            contour = ax.contour(*np.moveaxis(states[..., axes], -1, 0), sign * change, levels=[0])
+            lines += [line for line in contour.allsegs[0] if len(line)]
+            contour.remove()
+        if pieces := [np.vstack([line, [np.nan, np.nan]]) for line in lines]:
+            line = np.vstack(pieces)[:, axes]
+            known = np.isfinite(line[:, 0])
+            around = line[known] + np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])[:, None] * cell
+            sizes = np.abs(system(around)[..., k])
+            # The change also swaps its sign across a pole, but is largest there.
+            line[np.flatnonzero(known)[sizes[0] > 0.5 * np.fmax.reduce(sizes[1:])]] = np.nan
+            label = f"{literal(system.variables[k])} nullcline"
+            ax.plot(*line[:, axes].T, color=colour, linewidth=1.8, zorder=3, label=label)
+
+
+def _draw_graph(ax: Axes, system: System) -> None:
+    """Of the one right-hand side, with the line on which it has an equilibrium."""
+    states = np.linspace(system.box[0], system.box[1], SIDE)
+    ax.plot(states, system(states), color=NULLCLINE_COLOURS[0], linewidth=1.8)
+    ax.plot(system.box, system.box * (system.kind == "map"), color="0.5", linewidth=0.8)
+
+
+def _wandering(system: System, start: np.ndarray) -> np.ndarray:
+    """The later half of a long orbit."""
+    dynamics = system.dynamics()
+    if system.kind == "map":
+        return dynamics.iterate(start, WANDERING_STEPS)[WANDERING_STEPS // 2 :]
+    path = start[None]
+    for crossings in (WANDERING_TIME / 10, WANDERING_TIME):  # the first pass is for the speed on the attractor
+        speed = np.abs(system(path) / dynamics.widths).max(axis=1).mean()
+        path = dynamics.flow(path[-1], np.linspace(0, crossings / (speed or 1), WANDERING_STEPS))
+    return path[len(path) // 2 :]
+
+
+def _attracting_sets(system: System, census: Census) -> list[tuple[str, np.ndarray]]:
+    """Each one's name and states. What is neither a point nor a cycle is shown by an orbit."""
+    sets = [
+        (one.kind, one.route if one.kind in ("point", "cycle") else _wandering(system, one.route[0]))
+        for one in census.attractors
+    ]
+    if UNRESOLVED in census.fates:
+        sets.append(("undetermined", _wandering(system, census.starts[census.fates.index(UNRESOLVED)])))
+    return sets
+
+
+def _draw_set(ax: Axes, name: str, places: np.ndarray, *, discrete: bool) -> None:
+    colour = REGIME_COLOURS["cycle"] if name == "cycle" else DISTINCT_COLOURS[6]
+    if discrete:
+        size = 7 if name == "cycle" else 1
+        ax.plot(*places.T, "o", color=colour, markersize=size, markeredgewidth=0, zorder=4, label=name)
+    elif name == "cycle":
+        draw_loop(ax, places)
+        ax.lines[-1].set_label(name)
+    else:
+        ax.plot(*places.T, color=colour, linewidth=0.4, zorder=4, label=name)
+
+
+def _mark(equilibrium: Equilibrium) -> str:
+    return "saddle" if equilibrium.kind.startswith("saddle") else equilibrium.stability
+
+
+def phase_portrait(
+    system: System,
+    variables: Sequence[str] | None = None,
+    *,
+    n_starts: int = 48,
+    rng: int | np.random.Generator | None = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a system's equilibria and its attractors, and for a planar flow its nullclines and streamlines.
+
+    More variables are projected onto two. One variable is drawn against its rate of change, or against its image.
+
+    Parameters
+    ----------
+    system
+        The equations.
+    variables
+        The names of the two to draw. By default, the first two.
+    n_starts
+        The number of orbits that seek the attractors, as in `model.dynamic_regime`.
+    rng
+        Seeds their starts.
+    ax
+        The axes to draw on. By default, those of a new figure.
+    """
+    generator = np.random.default_rng(rng)
+    equilibria = find_equilibria(system, generator)
+    d, discrete = len(system.variables), system.kind == "map"
+    names = list(system.variables[:2] if variables is None else np.atleast_1d(np.array(variables, object)))
+    if not len(set(names) & set(system.variables)) == len(names) == min(d, 2):
+        raise ValueError(f"variables must name {min(d, 2)} of {list(system.variables)}, not {variables!r}.")
+    axes, labels = [system.variables.index(name) for name in names], [literal(name) for name in names]
+
+    def placed(states: np.ndarray) -> np.ndarray:
+        return np.hstack([states, system(states)]) if d == 1 else states[:, axes]
+
+    with np.errstate(all="ignore"):
+        sets = _attracting_sets(system, take_census(system, n_starts, generator))
+        ax = plt.subplots(figsize=(7.5, 5), layout="constrained")[1] if ax is None else ax
+        if d == 1:
+            _draw_graph(ax, system)
+            labels.append(f"next {labels[0]}" if discrete else f"change of {labels[0]}")
+        elif d == 2 and not discrete:
+            draw_streamlines(ax, system.box[:, axes], _lattice(system, STREAM_SIDE, axes)[1][..., axes])
+            _draw_nullclines(ax, system, axes)
+    for name, states in (one for one in sets if one[0] != "point"):
+        _draw_set(ax, name, placed(states), discrete=discrete)
+    # The census adds the points that lie outside the box, and those that attract by their nonlinear terms alone.
+    marked = [(_mark(one), one.state) for one in equilibria]
+    for state in (states[0] for name, states in sets if name == "point"):
+        others = [(mark, other) for mark, other in marked if system.dynamics().distance(other, state) > 1e-3]
+        marked = [*others, ("stable", state)]
+    for mark, fill in MARKS.items():
+        if states_of := [state for name, state in marked if name == mark]:
+            style: dict[str, Any] = {"markerfacecolor": "white"} if fill == "none" else {"fillstyle": fill}
+            style |= {"markerfacecoloralt": "white", "markersize": 8, "zorder": 6, "clip_on": False}
+            label = mark if mark == "saddle" else f"{mark} point"
+            ax.plot(*placed(np.array(states_of)).T, "o", color="black", label=label, **style)
+    ax.set(xlabel=labels[0], ylabel=labels[1])
+    ax.spines[["top", "right"]].set_visible(False)
+    if marks := dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True)):
+        ax.legend(marks.values(), marks, frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+    return ax
