@@ -22,15 +22,18 @@ from sctwa.systems.parsing import parse
 AUTO = Path(os.environ.get("AUTO_DIR", "/usr/lib/auto-07p"))
 
 
+# AUTO's intervals for each lap, and its longest step as a share of the diagonal of the box and the range.
+MESHES, STEPS, FINEST = (25, 50, 100), (1e-2, 3e-3, 1e-3, 3e-4), (200, 2e-4)
+
+
 class Case(NamedTuple):
     system: sctwa.System
     parameter: str
     interval: tuple[float, float]
     start: list[float]  # near AUTO's first equilibrium, at the low end
-    step: float  # AUTO's longest, as long as still finds every point
-    intervals: int = 20  # of AUTO's mesh, as few as give five digits
-    longest_period: float = 1e4  # AUTO takes the end of a branch at this period for a homoclinic orbit
-    stop: tuple = ()
+    # Where AUTO is to leave a branch of cycles. At a second Hopf point it would turn and go back for ever, and it takes
+    # a long period for a homoclinic orbit.
+    stop: dict | None = None
     laps: int = 1  # up to which AUTO is switched at period doublings
 
 
@@ -65,19 +68,27 @@ def tristable_switch():
     return sctwa.System({"x": rate.format("x", "y"), "y": rate.format("y", "x")}, {"k": 1}, dict.fromkeys("xy", (0, 4)))
 
 
+def stepped_switch():
+    """One gene that activates itself at two thresholds."""
+    return sctwa.System({"x": "s + x**8/(1 + x**8) + x**16/(2**16 + x**16) - x"}, {"s": 0.5}, {"x": (0, 4)})
+
+
 def lorenz():
     equations = {"x": "10*(y - x)", "y": "x*(r - z) - y", "z": "x*y - 8*z/3"}
     return sctwa.System(equations, {"r": 28}, {"x": (-25, 25), "y": (-30, 30), "z": (-5, 55)})
 
 
 CASES = {
-    "Hodgkin–Huxley": Case(hodgkin_huxley(), "I", (0, 200), [-65, 0.05, 0.6, 0.3], 2, 30),
-    "Morris–Lecar, Hopf": Case(morris_lecar(0.04, 4.4, 2, 30), "I", (0, 300), [-60, 0], 5),
-    "Morris–Lecar, saddle loop": Case(morris_lecar(0.23, 4, 12, 17.4), "I", (-30, 150), [-75, 0], 5, 30, 300),
-    "Sel'kov": Case(sctwa.systems.selkov(), "b", (0.1, 1.2), [0.1, 1.4], 0.1),
-    "Rössler": Case(rossler(), "a", (0.05, 0.3855), [0, -0.5, 0.5], 0.5, 20, laps=8),
-    "repressilator": Case(sctwa.systems.repressilator(), "alpha", (1, 100), [1] * 6, 5),
-    "tristable switch": Case(tristable_switch(), "k", (0.5, 2.5), [2, 2], 0.1),
+    "Hodgkin–Huxley": Case(hodgkin_huxley(), "I", (0, 200), [-65, 0.05, 0.6, 0.3], {"UZSTOP": {1: 154}}),
+    "Morris–Lecar, Hopf": Case(morris_lecar(0.04, 4.4, 2, 30), "I", (0, 300), [-60, 0], {"STOP": ["LP2"]}),
+    "Morris–Lecar, saddle loop": Case(
+        morris_lecar(0.23, 4, 12, 17.4), "I", (-30, 150), [-75, 0], {"UZSTOP": {11: 200}}
+    ),
+    "Sel'kov": Case(sctwa.systems.selkov(), "b", (0.1, 1.2), [0.1, 1.4], {"UZSTOP": {1: 0.89}}),
+    "Rössler": Case(rossler(), "a", (0.05, 0.3855), [0, -0.5, 0.5], laps=8),
+    "repressilator": Case(sctwa.systems.repressilator(), "alpha", (1, 100), [1] * 6),
+    "tristable switch": Case(tristable_switch(), "k", (0.5, 2.5), [2, 2]),
+    "tristable gene": Case(stepped_switch(), "s", (0.1, 1.2), [0.1]),
 }
 AUTO_KINDS = {
     1: "branch_point",
@@ -121,110 +132,116 @@ def _children():
 
 def _call(folder, *command):
     before = _children()
-    subprocess.run(
-        command, cwd=folder, check=True, stdout=subprocess.DEVNULL, env=os.environ | {"OMP_NUM_THREADS": "1"}
-    )
+    subprocess.run(command, cwd=folder, check=True, capture_output=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     return _children() - before
 
 
-def _run(folder, case, restart, **constants):
+def _compile(folder, case):
+    """With the commands of AUTO's own makefile."""
+    (folder / "model.f90").write_text(_fortran(case))
+    fortran = ("gfortran", "-g", "-O2", "-fPIC", "-fopenmp")
+    compiling = _call(folder, *fortran, "-c", "model.f90")
+    return compiling + _call(folder, *fortran, "model.o", *AUTO.glob("lib/*.o"), "-o", "model")
+
+
+def _run(folder, case, share, restart, **constants):
     """The seconds, the labelled points as (type, label, value), and the solutions to restart from."""
     low, high = case.interval
+    step = share * float(np.hypot(np.linalg.norm(np.ptp(case.system.box, axis=0)), high - low))
     constants = {
         "NDIM": len(case.system.variables),
         "ILP": 1,
         "ISP": 2,
         "JAC": 0,
-        "NTST": case.intervals,
         "NCOL": 4,
         "IAD": 3,
-        "NMX": 2000,
-        "NPR": 2000,
-        "MXBF": 10,
         "IID": 0,
+        "NMX": 99999,
+        "NPR": 99999,
+        "MXBF": 10,
         "ITMX": 8,
         "ITNW": 7,
         "NWTN": 3,
+        "THL": {11: 0.0},
         "EPSL": 1e-7,
         "EPSU": 1e-7,
-        "EPSS": 1e-5,
-        "DS": case.step / 20,
+        "EPSS": 1e-6,
+        "DS": step / 10,
         "DSMIN": 1e-7,
-        "DSMAX": case.step,
-        "THL": {11: 0.0},
-        "UZSTOP": {1: [low - 1e-9, high], 11: case.longest_period},
+        "DSMAX": step,
+        "RL0": low - 1e-9,
+        "RL1": high,
         **constants,
     }
     (folder / "fort.2").write_text("".join(f"{name}={value}\n" for name, value in constants.items()))
     (folder / "fort.3").write_text(restart)
     seconds = _call(folder, "./model")
-    rows = [line.split() for line in (folder / "fort.7").read_text().splitlines()]
-    rows = [row for row in rows if row[0] != "0" and row[3] != "0"]
-    return (
-        seconds,
-        [(int(np.fmod(int(row[2]), 10)), int(row[3]), float(row[4])) for row in rows],
-        (folder / "fort.8").read_text(),
-    )
+    rows = [line.split() for line in (folder / "fort.7").read_text().splitlines() if line.split()[0] != "0"]
+    labelled = [(int(np.fmod(int(row[2]), 10)), int(row[3]), float(row[4])) for row in rows if row[3] != "0"]
+    return seconds, [one for one in labelled if low <= one[2] <= high], (folder / "fort.8").read_text()
 
 
-def auto(case):
-    """Its points as (kind, value), and the seconds to compile and to run."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "model.f90").write_text(_fortran(case))
-        compiling = _call(folder, "gfortran", "-O2", "-fopenmp", "model.f90", *AUTO.glob("lib/*.o"), "-o", "model")
-        running, labelled, restart = _run(folder, case, "", IPS=1, IRS=0, ICP=[1], ISW=1)
-        points = [(AUTO_KINDS[kind], value) for kind, _, value in labelled if kind in AUTO_KINDS]
-        hopfs = sorted((value, label) for kind, label, value in labelled if kind == 3)
-        # A second Hopf point ends the branch from the first. AUTO would turn there and go back, so it is stopped.
-        stop = {"STOP": list(case.stop)} if case.stop else {}
-        starts = [(restart, label, 1, 1) for _, label in hopfs[:1]]
-        for restart, label, switch, laps in starts:
-            mesh = case.intervals * laps
-            seconds, labelled, solutions = _run(
-                folder, case, restart, IPS=2, IRS=label, ICP=[1, 11], ISW=switch, NTST=mesh, **stop
-            )
-            running += seconds
-            labelled = labelled[:-1] if stop else labelled
-            points += [(AUTO_KINDS[kind], value) for kind, _, value in labelled if kind in AUTO_KINDS]
-            points += [("homoclinic", v) for kind, _, v in labelled if kind == AUTO_STOP and case.longest_period < 1e4]
-            if laps < case.laps:
-                starts += [(solutions, label, -1, 2 * laps) for kind, label, _ in labelled if kind == 7]
-    return sorted(set(points), key=lambda point: point[1]), compiling, running
+def _auto(folder, case, mesh, share):
+    """Its points as (kind, value), and the seconds that it ran."""
+    running, found, restart = _run(folder, case, share, "", IPS=1, IRS=0, ICP=[1], ISW=1)
+    starts, stop = [(restart, label, 1, 1) for kind, label, _ in found if kind == 3][:1], case.stop or {}
+    for restart, label, switch, laps in starts:
+        seconds, labelled, solutions = _run(
+            folder, case, share, restart, IPS=2, IRS=label, ICP=[1, 11], ISW=switch, NTST=mesh * laps, **stop
+        )
+        running, found = running + seconds, found + labelled
+        starts += [(solutions, label, -1, 2 * laps) for kind, label, _ in labelled if kind == 7 and laps < case.laps]
+    kinds = AUTO_KINDS | ({AUTO_STOP: "homoclinic"} if 11 in stop.get("UZSTOP", ()) else {})
+    return [(kinds[kind], value) for kind, _, value in found if kind in kinds], running
+
+
+def _errors(points, truth):
+    """Relative, for each true point. It is 1 for one that is missing."""
+    return [min([1, *(abs(value / true - 1) for kind, value in points if kind == wanted)]) for wanted, true in truth]
 
 
 def _ours(case):
     start = time.process_time()
     points = sctwa.model.bifurcation_diagram(case.system, case.parameter, case.interval).uns["diagram"]["points"]
-    return points, time.process_time() - start
+    return points[["kind", "value"]].to_numpy().tolist(), time.process_time() - start
+
+
+def _compare(name, case, folder):
+    points, first = _ours(case)
+    _compile(folder, case)
+    truth, _ = _auto(folder, case, *FINEST)
+    # AUTO is timed at the coarsest settings that still give all its points to five digits, and at the coarsest of all.
+    ladder = [(mesh, share) for share in STEPS for mesh in MESHES]
+    enough = next((one for one in ladder if max(_errors(_auto(folder, case, *one)[0], truth)) < 1e-5), FINEST)
+    times = [
+        (_compile(folder, case), *(_auto(folder, case, *one)[1] for one in (enough, ladder[0])), _ours(case)[1])
+        for _ in range(9)
+    ]
+    (compiling, running, hurried, warm), errors = np.median(times, axis=0), _errors(points, truth)
+    report(
+        name,
+        points=len(points),
+        auto_points=len(truth),
+        largest_error=max(errors),
+        first=first,
+        warm=warm,
+        auto_mesh=enough[0],
+        auto_step=enough[1],
+        auto_compile=compiling,
+        auto_run=running,
+        against_both=(compiling + running) / warm,
+        against_run=running / warm,
+        against_coarsest=(compiling + hurried) / warm,
+    )
+    for (kind, value), error in zip(truth, errors, strict=True):
+        print(f"  {kind} {value:.9g}: {error:.0e}")
 
 
 def beside_auto():
-    _ours(Case(sctwa.systems.bz_reaction(), "b", (1, 5), [], 0))  # imports, and loads the compiled loops
+    _ours(Case(sctwa.systems.bz_reaction(), "b", (1, 5), []))  # imports, and loads the compiled loops
     for name, case in CASES.items():
-        points, first = _ours(case)
-        runs = [(*auto(case), _ours(case)[1]) for _ in range(5)]
-        theirs, (compiling, running, warm) = runs[0][0], np.min([run[1:] for run in runs], axis=0)
-        errors = [
-            np.min(np.abs(points["value"][points["kind"] == kind].to_numpy() / value - 1), initial=1)
-            for kind, value in theirs
-        ]
-        print(
-            *(f"  {kind} {value:.7g}: {error:.0e}" for (kind, value), error in zip(theirs, errors, strict=True)),
-            sep="\n",
-        )
-        report(
-            name,
-            points=len(points),
-            auto_points=len(theirs),
-            largest_error=max(errors),
-            first=first,
-            warm=warm,
-            auto_compile=compiling,
-            auto_run=running,
-            against_both=(compiling + running) / warm,
-            against_run=running / warm,
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            _compare(name, case, Path(folder))
 
 
 if __name__ == "__main__":

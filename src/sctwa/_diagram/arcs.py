@@ -24,6 +24,7 @@ class Linear(NamedTuple):
     size: float
     tangent: np.ndarray
     spectrum: Callable[[], Spectrum]
+    sign: float = np.nan  # of the determinant, where it comes for free
 
 
 class Chart(ABC):
@@ -53,6 +54,10 @@ class Chart(ABC):
     def signature(self, u: np.ndarray) -> np.ndarray:
         """Numbers that tell solutions apart, and are the same in any chart and from any phase."""
 
+    def route(self, u: np.ndarray, density: int) -> np.ndarray:
+        """The states; of a flow's cycle, so many in each interval of its mesh."""
+        return self.states(u)
+
     def refined(self, here: "Point", there: "Point") -> "tuple[Point, Point] | None":
         """If this chart is too coarse for the end of a step, both ends in one that suits them both."""
         return None
@@ -61,9 +66,14 @@ class Chart(ABC):
         """The point, not yet corrected, on a mesh twice as fine. None if the equations are exact."""
         return None
 
-    def collapse(self, point: "Point") -> tuple[float, str]:
-        """How far ahead a cycle shrinks to a simpler solution, and at which kind of bifurcation."""
-        return np.inf, ""
+    def orientation(self, point: "Point") -> float:
+        """The sign of the determinant of the equations and the tangent. It changes at a branch point, not at a fold."""
+        found = self.linear(point.u, self.weights * point.tangent)
+        return np.nan if found is None else found.sign
+
+    def departures(self, u: np.ndarray) -> dict[str, np.ndarray]:
+        """From the simpler solutions that a cycle can shrink to, by the kind of bifurcation. Linear in `u`."""
+        return {}
 
     def is_simple(self, u: np.ndarray) -> bool:
         """Whether a cycle is neither an equilibrium nor a shorter cycle gone round several times."""
@@ -74,14 +84,17 @@ class Chart(ABC):
 
     def correct(self, guess: np.ndarray, normal: np.ndarray, tolerance: float | None = None) -> "Point | None":
         """The solution in the plane through the guess, with its tangent along the normal."""
-        u, last, tolerance = guess, np.inf, tolerance or self.tolerance
+        u, last, tolerance, point = guess, np.inf, tolerance or self.tolerance, None
         for _ in range(ITERATIONS):
             if (found := self.linear(u, normal)) is None or not found.size < last:
-                return None
+                break
             u, last = u + found.correction, found.size
             if last < tolerance:
-                return Point(self, u, found.tangent / self.length(found.tangent), found.spectrum())
-        return None
+                point = Point(self, u, found.tangent / self.length(found.tangent), found.spectrum())
+                # The spectrum is from before the correction, whose size may be all that leaves it undecided.
+                if last < 1e-3 * self.tolerance or not point.spectrum.neutral:
+                    break
+        return point
 
 
 @dataclass(eq=False)
@@ -96,24 +109,34 @@ class Point:
     def signature(self) -> np.ndarray:
         return self.chart.signature(self.u)
 
+    @cached_property
+    def departures(self) -> dict[str, np.ndarray]:
+        return self.chart.departures(self.u)
+
+    def collapse(self) -> tuple[float, str]:
+        """How far ahead a cycle shrinks to a simpler solution, and at which kind of bifurcation."""
+        for kind, change in self.chart.departures(self.tangent).items():
+            offset = self.departures[kind]
+            toward, speed = -float(np.vdot(offset, change)), float(np.vdot(change, change))
+            if toward > 0.9 * (speed * float(np.vdot(offset, offset))) ** 0.5:
+                return toward / speed, kind
+        return np.inf, ""
+
+    def has_collapsed(self, earlier: "Point") -> bool:
+        """Whether a step has taken it onto a simpler solution, which solves the same equations, or through one."""
+        pairs = zip(self.departures.values(), earlier.departures.values(), strict=True)
+        return any(np.vdot(now, then) < 0.02 * np.vdot(then, then) for now, then in pairs)
+
     def distance(self, other: "Point") -> float:
         return float(np.linalg.norm(self.signature - other.signature))
 
     def in_chart(self, chart: Chart) -> "Point":
         """In a chart of the same unknowns, with other weights."""
         stretch = 1 / chart.length(self.tangent)
-        point = Point(chart, self.u, self.tangent * stretch, self.spectrum, self.bend * stretch**2)
-        point.signature = self.signature
-        return point
+        return Point(chart, self.u, self.tangent * stretch, self.spectrum, self.bend * stretch**2)
 
     def reversed(self) -> "Point":
         return Point(self.chart, self.u, -self.tangent, self.spectrum)
-
-
-def heading_to_zero(offset: np.ndarray, change: np.ndarray) -> float:
-    """After how much of this change the offset vanishes. Infinite if it is not heading that way."""
-    toward, speed = -float(np.vdot(offset, change)), float(np.vdot(change, change))
-    return toward / speed if toward > 0.9 * (speed * float(np.vdot(offset, offset))) ** 0.5 else np.inf
 
 
 class Arc:

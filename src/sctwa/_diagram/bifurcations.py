@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from sctwa._diagram.arcs import Arc, Point
-from sctwa._diagram.spectrum import Spectrum
+from sctwa._diagram.hopf import Hopf, hopf_at
+from sctwa._diagram.spectrum import REAL, Spectrum
 
-VERTICAL = 1e-5  # of the parameter along a tangent. In a canard explosion, its sign is noise
 # Halvings of an arc to part two crossings. Those that symmetry makes simultaneous never part.
 TOGETHER, CANCELLING = 10, 30
+TURN = 0.01  # of the parameter along a tangent: less may be the noise on a canard
+SWERVE = 5e-3  # the shortest step that is suspected of changing branches unseen
 EXACT = 1e-7  # of Newton's last correction, before which the multipliers are taken
 SHARP, SHARPENINGS = 1e-5, 3  # of the parameter's range. Each halving of a mesh cuts its error 500-fold
 
@@ -23,6 +26,10 @@ class Bifurcation:
     kind: str
     point: Point
     followed: bool = False
+
+    @cached_property
+    def hopf(self) -> Hopf:
+        return hopf_at(self.point.chart.family, self.point.u)
 
 
 class NotLocatedError(Exception):
@@ -36,8 +43,9 @@ def _known(arc: Arc, place: float) -> Point:
 
 
 def _name_real(a: Point, b: Point, found: Point) -> str:
-    before, after = a.tangent[-1], b.tangent[-1]
-    return "fold" if abs(found.tangent[-1]) < 0.05 * abs(before - after) + 10 * VERTICAL else "branch_point"
+    """Within a canard explosion the parameter's turn is lost in its error, but the determinant still tells."""
+    turns = abs(found.tangent[-1]) < 0.05 * abs(a.tangent[-1] - b.tangent[-1]) and a.tangent[-1] * b.tangent[-1] < 0
+    return "fold" if turns or a.chart.orientation(a) == b.chart.orientation(b) else "branch_point"
 
 
 def _sharpened(point: Point, test: Callable[[Point], float], slope: float, reach: float) -> Point:
@@ -125,6 +133,21 @@ def _between(arc: Arc, left: float, right: float, depth: int) -> list[Bifurcatio
     return _between(arc, left, middle, depth + 1) + _between(arc, middle, right, depth + 1)
 
 
+def _junction(arc: Arc) -> list[Bifurcation]:
+    """The side branch of a pitchfork turns back at the branch point, where a rate touches zero without crossing."""
+    before, after = arc.first.tangent[-1], arc.last.tangent[-1]
+    if before * after >= 0 or abs(before - after) < TURN:
+        return []
+    gap = max(one.spectrum.gaps().min() for one in (arc.first, arc.last))
+    if arc.first.spectrum.discrete and gap > 1:
+        return []
+    place = arc.root(lambda point: point.tangent[-1])
+    point = arc.guess(before / (before - after) if place is None else place)
+    # So close to a branch point the mesh's error may keep a cycle from being solved, and a multiplier from 1.
+    is_touching = point.spectrum.gaps().min() < 0.01 * gap + 1e-3 * point.spectrum.discrete
+    return [Bifurcation("branch_point", point)] if is_touching else []
+
+
 def _excursions(arc: Arc, previous: Arc) -> list[float]:
     """Places where a rate may cross and come back within the arc, by the parabola through its last three values."""
     unstable = arc.first.spectrum.unstable
@@ -140,8 +163,24 @@ def _excursions(arc: Arc, previous: Arc) -> list[float]:
     return places
 
 
+def _has_swerved(arc: Arc, previous: Arc) -> bool:
+    """Whether a real rate was due to cross and has not: the step may have changed branches at a pitchfork."""
+    points = previous.first, arc.first, arc.last
+    k = int(arc.first.spectrum.gaps().argmin())
+    (earlier, start, end), (a, b, c) = [one.spectrum.growth[k] for one in points], [one.u[-1] for one in points]
+    is_onward = arc.length > SWERVE and abs(arc.first.tangent[-1]) > TURN and (c - b) * (b - a) > 0
+    is_due = is_onward and start * end > 0 > start * (start + (start - earlier) * (c - b) / (b - a))
+    return bool(is_due and not any(abs(one.spectrum.rates[k].imag) > REAL for one in points))
+
+
 def bifurcations_on(arc: Arc, previous: Arc | None) -> list[Bifurcation]:
     """In order along the arc."""
-    doubts = _excursions(arc, previous) if previous and not arc.first.spectrum.neutral else []
+    if arc.first.spectrum.index == arc.last.spectrum.index and (junction := _junction(arc)):
+        return junction
+    doubts = []
+    if previous and not arc.first.spectrum.neutral:
+        if _has_swerved(arc, previous):
+            raise NotLocatedError
+        doubts = _excursions(arc, previous)
     places = sorted([0.0, *(place for place in doubts if arc.at(place)), 1.0])
     return [found for left, right in pairwise(places) for found in _between(arc, left, right, 0)]

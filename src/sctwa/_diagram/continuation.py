@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sctwa._diagram.arcs import Arc, Point
-from sctwa._diagram.bifurcations import VERTICAL, Bifurcation, NotLocatedError, bifurcations_on
+from sctwa._diagram.bifurcations import Bifurcation, NotLocatedError, bifurcations_on
 
 FIRST_STEP = 3e-3  # also how far from a bifurcation a new branch starts
 SHORTEST, CORNER = 1e-9, 1e-6  # steps. What still turns within the second is a kink of the equations
+VERTICAL = 1e-5  # of the parameter along a tangent. In a canard explosion, its sign is noise
 MOST_STEPS, REFINEMENTS = 3000, 3
 MOST_UNRESOLVED = 8  # on one branch, beyond which its stability is not to be trusted
 FAR = 1e3  # widths of the box
@@ -41,7 +42,9 @@ class Branch:
 def _landing(start: np.ndarray, end: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:
     """Where a line takes one of the last `count` unknowns out of its range, and the normal there."""
     exits = [
-        ((float(end[k] > 1) - start[k]) / (end[k] - start[k]), k) for k in range(-count, 0) if not 0 <= end[k] <= 1
+        ((float(end[k] > 1) - start[k]) / (end[k] - start[k]), k)
+        for k in range(-count, 0)
+        if not -1e-14 <= end[k] <= 1 + 1e-14
     ]
     if not exits:
         return None
@@ -59,9 +62,9 @@ def _advance(here: Point, step: float) -> tuple[Point | None, float]:
     guess, normal = _landing(here.u, guess, count) or (guess, chart.weights * heading)
     if (there := chart.correct(guess, normal)) is None:
         return None, np.inf
-    if landing := _landing(here.u, there.u.round(14), count):
+    if landing := _landing(here.u, there.u, count):
         there = chart.correct(*landing)
-    if there is None or not (length := chart.length(there.u - here.u)) > 0:
+    if there is None or there.has_collapsed(here) or not (length := chart.length(there.u - here.u)) > 0:
         return None, np.inf
     there.bend = (there.tangent - here.tangent) / length
     turn = chart.length(there.tangent - here.tangent)
@@ -128,15 +131,22 @@ def _step(
                 return arc, detect(arc, previous), max(following, min(step, CORNER))
             except NotLocatedError:
                 # Where the parameter stands still, a shorter step would tell no more of its value.
-                if step < here.chart.doubted or max(abs(one.tangent[-1]) for one in ends) < VERTICAL:
+                if arc.length < here.chart.doubted or max(abs(one.tangent[-1]) for one in ends) < VERTICAL:
                     return arc, [_abrupt(arc)], 2 * step
                 step *= 0.3
     return None
 
 
-def follow(start: Point, ending: Ending, detect: Detector = bifurcations_on, step: float = FIRST_STEP) -> Branch:
-    """From the start, in the direction of its tangent. `ending` is asked after each step for a reason to stop."""
-    branch, here = Branch([start]), start
+def follow(
+    start: Point,
+    ending: Ending,
+    detect: Detector = bifurcations_on,
+    step: float = FIRST_STEP,
+    *,
+    may_close: bool = True,
+) -> Branch:
+    """From the start, along its tangent. `ending` may give a reason to stop at any step or stall."""
+    branch, here, decided = Branch([start]), start, start.spectrum
 
     def ended(reason: str) -> Branch:
         branch.ends[1] = reason
@@ -148,24 +158,29 @@ def follow(start: Point, ending: Ending, detect: Detector = bifurcations_on, ste
         if (adapted := here.chart.adapted(here)) is None:
             break
         here = adapted
-        ahead, kind = here.chart.collapse(here)
+        ahead, kind = here.collapse()
         if ahead < 2 * FIRST_STEP:
             return ended(kind)
         step = min(step, here.chart.longest, 0.8 * ahead)
         if (taken := _step(here, step, branch.arcs[-1] if count else None, detect)) is None:
-            return ended("zero" if _height(here) < 1e-5 else "stalled")
+            branch.ends[1] = "zero" if _height(here) < 1e-5 else "stalled"
+            return ended((branch.arcs and ending(branch)) or branch.ends[1])
         arc, found, step = taken
         here, reason = arc.last, ""
+        if found or not here.spectrum.neutral:
+            if not found and not decided.neutral and decided.index != here.spectrum.index:
+                found = [Bifurcation("unresolved", here)]  # somewhere in a stretch that was too close to neutral
+            decided = here.spectrum
         if (height := _height(here)) < 0:
             above = max(_height(arc.first), 0)
             found = [one for one in found if _height(one.point) > -1e-6]
             here, reason = arc.guess(arc.root(_height) or above / (above - height)), "zero"
             here.spectrum = arc.first.spectrum
-        elif count > 3 and arc.passes(start):
+        elif may_close and count > 3 and arc.passes(start):
             chord = arc.last.signature - arc.first.signature
             found = [one for one in found if (one.point.signature - start.signature) @ chord < 0]
             here, reason = start, "closed"
-        elif np.abs(here.chart.states(here.u) - here.chart.family.low / here.chart.family.widths).max() > FAR:
+        elif here.chart.family.beyond(here.chart.states(here.u)) > FAR:
             reason = "escaped"
         found = [one for one in found if 0 <= one.point.u[-1] <= 1]
         branch.arcs.append(arc)
@@ -183,7 +198,7 @@ def follow_both_ways(start: Point, ending: Ending, detect: Detector = bifurcatio
     if ahead.ends[1] == "closed":
         ahead.ends[0] = "closed"
         return ahead
-    back = follow(start.reversed(), ending, detect)
+    back = follow(start.reversed(), ending, detect, may_close=False)
     return Branch(
         back.points[:0:-1] + ahead.points,
         back.arcs[::-1] + ahead.arcs,

@@ -118,8 +118,8 @@ def _crossings(plane: Family, rng: np.random.Generator) -> Iterator[tuple[str, P
         varied, held = plane.names[axis], plane.names[1 - axis]
         value = plane.parameters(np.full(2, share))[1 - axis]
         line = Family(plane.system.with_params(**{held: value}), {varied: plane.ranges[varied]})
-        diagram = Diagram(line, 0, lambda: None)
-        diagram.add_equilibria(rng)
+        diagram = Diagram(line, 0, rng, lambda: None)
+        diagram.add_equilibria()
         for one, _ in diagram.bifurcations:
             if one.kind not in KINDS or period_of(one.point) != 1:
                 continue

@@ -1,15 +1,17 @@
 """The cycles of a flow, by collocation on a mesh that adapts to each, with their Floquet multipliers."""
 
-from functools import cache, partial
+import math
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from sctwa._diagram.arcs import REPEATED, Chart, Linear, Point, heading_to_zero
-from sctwa._diagram.elimination import solve_cycle, transverse_factors
+from sctwa._diagram.arcs import REPEATED, Chart, Linear, Point
+from sctwa._diagram.collocation import newton_step, relative_size
+from sctwa._diagram.elimination import transverse_factors
 from sctwa._diagram.family import Family
 from sctwa._diagram.fixed_points import FixedPoints
-from sctwa._diagram.mesh import DEGREE, GAUSS, RADAU, Scheme, divided
+from sctwa._diagram.mesh import DEGREE, GAUSS, RADAU, Sampler, Scheme, divided
 from sctwa._diagram.spectrum import Spectrum, eigenvalues, logarithms
 
 FEWEST, MOST = 8, 1000  # intervals
@@ -19,11 +21,10 @@ MOST_GROWTH, MOST_UNSTABLE = 250, 80
 # The roughness that a new mesh aims at, that at which it is renewed, and that at which a step is solved again.
 # They give bifurcations to about seven digits.
 SMOOTH, ROUGH, TOO_ROUGH = 1.5, 1.9, 2.4
+DELICATE = 0.2  # the distance of a multiplier from 1 within which a branch point may be near
 RESOLVED = 3.0  # e-folds of an offset in one interval, which collocation gets to 1e-5
 PERIOD_WEIGHT = 0.1  # of the squared change in its logarithm: a step lengthens the period by at most a third
 NEUTRAL = 3e-7  # the error of a multiplier
-BATCH = 2e9  # operations in one call of LAPACK, which Ctrl-C cannot interrupt
-HALVES = (np.arange(16) + 0.3) / 16
 
 
 def _scheme(family: Family) -> Scheme:
@@ -33,27 +34,6 @@ def _scheme(family: Family) -> Scheme:
 def _parts(family: Family, nodes: np.ndarray) -> np.ndarray:
     """Into how many each interval must go for the states to be right."""
     return _scheme(family).roughness(nodes / family.scales(nodes[:, 3:4])) / SMOOTH
-
-
-@cache
-def _differentiation(scheme: Scheme, d: int) -> tuple[np.ndarray, np.ndarray]:
-    """The slopes at the points of collocation, from the states there and from the interval's first."""
-    return np.kron(scheme.slopes[:, 1:], np.eye(d)), -np.kron(scheme.slopes[:, :1], np.eye(d)).reshape(DEGREE, d, d)
-
-
-def _condense(
-    scheme: Scheme, durations: np.ndarray, nodes: np.ndarray, rates: np.ndarray, slopes: np.ndarray
-) -> np.ndarray:
-    """The change at each such point, from that of its interval's first state, the log period, the parameter, and 1."""
-    n, d = len(nodes), nodes.shape[2]
-    among, first = _differentiation(scheme, d)
-    slopes, rates = slopes[:, 1:] * durations[:, None, None, None], rates[:, 1:] * durations[:, None, None]
-    matrix, sides = np.empty((n, DEGREE * d, DEGREE * d)), np.empty((n, DEGREE, d, d + 3))
-    matrix[:] = among
-    np.einsum("nikil->nikl", matrix.reshape(n, DEGREE, d, DEGREE, d))[:] -= slopes[..., :d]
-    sides[..., :d], sides[..., d], sides[..., d + 1] = first, rates, slopes[..., d]
-    sides[..., d + 2] = rates - scheme.slopes @ nodes
-    return np.linalg.solve(matrix, sides.reshape(n, DEGREE * d, -1))
 
 
 def _log_multipliers(transfers: np.ndarray, rates: np.ndarray) -> np.ndarray:
@@ -78,11 +58,11 @@ class Cycles(Chart):
     tolerance, longest, sharpest, slack, doubted = 1e-5, 0.12, 0.45, 1e-5, 3e-3
 
     def __init__(self, family: Family, mesh: np.ndarray, nodes: np.ndarray) -> None:
-        self.family, self.mesh, self.shares = family, mesh, np.diff(mesh)
+        self.family, self.mesh, self.shares = family, mesh, mesh[1:] - mesh[:-1]
         self.shape, self.scheme = nodes.shape, _scheme(family)
         self.scales = family.scales(nodes[:, 0]).max(axis=0)
         self.weights = np.zeros(nodes.size + 2)
-        self._nodes(self.weights)[:, 0] = self.shares[:, None] / self.scales**2 / family.d
+        self._nodes(self.weights)[:, 0] = self._phase = self.shares[:, None] / self.scales**2 / family.d
         self.weights[-2:] = PERIOD_WEIGHT, 1
 
     @classmethod
@@ -113,9 +93,8 @@ class Cycles(Chart):
     def states(self, u: np.ndarray) -> np.ndarray:
         return u[:-2].reshape(-1, self.family.d)
 
-    def route(self, u: np.ndarray) -> np.ndarray:
-        """States close enough together to show the cycle's extremes."""
-        return (self.scheme.fine @ self._nodes(u)).reshape(-1, self.family.d)
+    def route(self, u: np.ndarray, density: int) -> np.ndarray:
+        return (self.scheme.evenly(density) @ self._nodes(u)).reshape(-1, self.family.d)
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Over time, of values at the nodes."""
@@ -127,37 +106,16 @@ class Cycles(Chart):
         return self.family.linearised(points)
 
     def linear(self, u: np.ndarray, normal: np.ndarray, push: np.ndarray | None = None) -> Linear | None:
-        """A `push` is added to the gaps between the intervals."""
-        nodes, (n, _, d), durations = self._nodes(u), self.shape, np.exp(u[-2]) * self.shares
-        rates, slopes = self.linearised(u)
-        if not np.isfinite(slopes.sum() + rates.sum() + durations[0]):
-            return None
-        size = int(BATCH / (DEGREE * d) ** 3) + 1
-        try:
-            parts = [
-                _condense(self.scheme, *(a[k : k + size] for a in (durations, nodes, rates, slopes)))
-                for k in range(0, n, size)
-            ]
-        except np.linalg.LinAlgError:
-            return None
-        inner = np.concatenate(parts)
-        transfers = (self.scheme.end[1:] @ inner.reshape(n, DEGREE, -1)).reshape(n, d, d + 3)
-        transfers[..., :d] += self.scheme.end[0] * np.eye(d)
-        transfers[..., -1] += self.scheme.end @ nodes - nodes[np.arange(1 - n, 1), 0] + (0 if push is None else push)
+        nodes, period, (rates, slopes) = self._nodes(u), math.exp(min(u[-2], 700)), self.linearised(u)
+        borders, ends = np.empty((2, len(nodes), self.family.d)), np.zeros((2, 2))
         # The phase is fixed by a correction that has no part along the flow.
-        along = rates[:, 0] * self._nodes(self.weights)[:, 0]
-        borders = np.array([along / np.abs(along).max(), self._nodes(normal)[:, 0]])
-        outer, solved = np.empty((n, d + 3, 2)), np.empty((len(u), 2))
-        solve_cycle(transfers, borders, np.array([(0, 0), normal[-2:]]), outer)
-        moves = solved[:-2].reshape(n, -1, 2)
-        moves[:, :d], moves[:, d:], solved[-2:] = outer[:, :d], inner @ outer, outer[0, d:-1]
-        if not np.isfinite(solved.sum()):
+        borders[0], borders[1], ends[1] = rates[:, 0] * self._phase * period, self._nodes(normal)[:, 0], normal[-2:]
+        solved, transfers, sign = newton_step(
+            self.scheme, period * self.shares, nodes, (rates, slopes), (borders, ends), push
+        )
+        if not (size := relative_size(solved[0], rates, self.scales, period)) < np.inf:
             return None
-        # Against the local speed, which sets the directions that the multipliers are measured across.
-        speeds = np.abs(rates[:, 0] / self.scales).max(axis=1)
-        moved = np.abs(outer[:, :d, 0] / self.scales).max(axis=1) / np.clip(speeds * np.exp(u[-2]), 1e-4, 1)
-        error = float(max(moved.max(), abs(solved[-2, 0]), abs(solved[-1, 0])))
-        return Linear(solved[:, 0], error, solved[:, 1], partial(self._spectrum, u, transfers, slopes, error))
+        return Linear(solved[0], size, solved[1], partial(self._spectrum, u, transfers, slopes, size), sign)
 
     def _spectrum(self, u: np.ndarray, transfers: np.ndarray, slopes: np.ndarray, error: float) -> Spectrum:
         if self.family.d == 2:  # by Liouville's formula, which holds however stiff the flow is
@@ -195,17 +153,21 @@ class Cycles(Chart):
         """On a mesh with about so many intervals in place of each."""
         mesh = divided(self.mesh, parts * min(1, 2 * MOST / parts.sum()), FEWEST)
         vectors = np.array([one for p in points for one in (p.u, p.tangent, p.bend + 0 * p.u)]).T
-        values = self.scheme.sample(self.mesh, vectors[:-2].reshape(*self.shape[:2], -1), self.scheme.times(mesh))
+        values = self.scheme.sampler(self.mesh, self.scheme.times(mesh))(vectors[:-2].reshape(*self.shape[:2], -1))
         vectors = np.vstack([values.reshape(-1, 3 * len(points)), vectors[-2:]]).T.copy().reshape(len(points), 3, -1)
         chart = Cycles(self.family, mesh, vectors[0, 0, :-2].reshape(-1, DEGREE + 1, self.family.d))
         moved = []
         for point, (u, tangent, bend) in zip(points, vectors, strict=True):
             moved.append(Point(chart, u, tangent / chart.length(tangent), point.spectrum, bend))
-        moved[0].signature = points[0].signature
         return moved
 
+    def _parts_at(self, point: Point) -> np.ndarray:
+        """The mesh's error breaks a symmetry, and would round a pitchfork off into a mere corner."""
+        is_delicate = self.family.d > 2 and point.spectrum.gaps().min() < DELICATE
+        return _parts(self.family, self._nodes(point.u)) * (2 if is_delicate else 1)
+
     def adapted(self, point: Point) -> Point | None:
-        parts = np.maximum(_parts(self.family, self._nodes(point.u)), self._unresolved(point.u) / SMOOTH)
+        parts = np.maximum(self._parts_at(point), self._unresolved(point.u) / SMOOTH)
         # A feature moves between one step and the next, so its neighbours are kept fine too.
         density, n = parts / self.shares, len(parts)
         beside = np.maximum(density[np.arange(-1, n - 1)], density[np.arange(1 - n, 1)])
@@ -220,7 +182,7 @@ class Cycles(Chart):
         return self._remeshed(np.full(len(self.shares), 2), point)[0] if len(self.shares) < MOST else None
 
     def refined(self, here: Point, there: Point) -> tuple[Point, Point] | None:
-        if (parts := _parts(self.family, self._nodes(there.u))).max() < TOO_ROUGH / SMOOTH:
+        if (parts := self._parts_at(there)).max() < TOO_ROUGH / SMOOTH:
             return None
         # Roughness is understated where it is great, since the polynomial cannot follow.
         first, last = self._remeshed(np.maximum(parts, 1) ** 1.5, here, there)
@@ -232,23 +194,17 @@ class Cycles(Chart):
         spread = self.mean(np.square(nodes - mean)) ** 0.5
         return np.concatenate([self.family.evened(mean), spread / self.family.scales(mean), (u[-2] / 3, u[-1])])
 
-    def collapse(self, point: Point) -> tuple[float, str]:
-        both = np.concatenate([self._nodes(point.u), self._nodes(point.tangent)], axis=2)
-        samples = self.scheme.sample(self.mesh, both, HALVES).reshape(len(HALVES), 2, -1) / self.scales
-        swings, halves = samples - samples.mean(axis=0), samples[: len(HALVES) // 2] - samples[len(HALVES) // 2 :]
-        if (ahead := heading_to_zero(swings[:, 0], swings[:, 1])) < np.inf:
-            return ahead, "hopf"
-        # The halves of a long cycle can look alike at so few times, but only a doubled one has them alike everywhere.
-        if (ahead := heading_to_zero(halves[:, 0], halves[:, 1])) < self.longest:
-            halves = (both[:, 0] - self.scheme.sample(self.mesh, both, (self.mesh[:-1] + 0.5) % 1)).reshape(
-                len(both), 2, -1
-            )
-            ahead = heading_to_zero(halves[:, 0] / self.scales, halves[:, 1] / self.scales)
-        return ahead, "period_doubling"
+    @cached_property
+    def _halfway(self) -> Sampler:
+        return self.scheme.sampler(self.mesh, (self.mesh[:-1] + 0.5) % 1)
+
+    def departures(self, u: np.ndarray) -> dict[str, np.ndarray]:
+        nodes = self._nodes(u) / self.scales
+        return {"hopf": nodes[:, 0] - self.mean(nodes), "period_doubling": nodes[:, 0] - self._halfway(nodes)}
 
     def is_simple(self, u: np.ndarray) -> bool:
         nodes = self._nodes(u)
-        later = self.scheme.sample(self.mesh, nodes, (self.mesh[:-1] + 1 / np.arange(2, 8)[:, None]) % 1)
+        later = self.scheme.sampler(self.mesh, (self.mesh[:-1] + 1 / np.arange(2, 8)[:, None]) % 1)(nodes)
         return bool((np.abs((later - nodes[:, 0]) / self.scales).max(axis=(1, 2)) > REPEATED).all())
 
     def simpler(self, u: np.ndarray, kind: str) -> tuple[Chart, np.ndarray]:
@@ -257,11 +213,9 @@ class Cycles(Chart):
             centre = self.mean(self._nodes(u))
             return FixedPoints(self.family, centre[None]), np.append(centre, u[-1])
         mesh = np.append(2 * self.mesh[self.mesh < 0.5 - 0.2 * self.shares.min()], 1)
-        nodes = (
-            sum(self.scheme.sample(self.mesh, self._nodes(u), (self.scheme.times(mesh) + lap) / 2) for lap in (0, 1))
-            / 2
-        )
-        return Cycles(self.family, mesh, np.asarray(nodes)), np.append(nodes, (u[-2] - np.log(2), u[-1]))
+        times = (self.scheme.times(mesh) + np.arange(2)[:, None, None]) / 2
+        nodes = self.scheme.sampler(self.mesh, times)(self._nodes(u)).mean(axis=0)
+        return Cycles(self.family, mesh, nodes), np.append(nodes, (u[-2] - np.log(2), u[-1]))
 
     def doubled(self, point: Point) -> Point:
         nodes = np.tile(self._nodes(point.u), (2, 1, 1))

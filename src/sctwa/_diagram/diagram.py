@@ -12,19 +12,22 @@ from sctwa._diagram.equilibria import RARE, converge, guesses
 from sctwa._diagram.family import Family
 from sctwa._diagram.fixed_points import FixedPoints
 from sctwa._diagram.homoclinics import infinite_period
-from sctwa._diagram.hopf import hopf_at
 from sctwa._diagram.lookup import on_equilibria
 from sctwa._diagram.orbits import FlowSearch, Guess, map_guesses
 
 MOST_BRANCHES = 300
-GUESSES, ROUNDS = 96, 6
+GUESSES, ROUNDS, REACH = 96, 6, 10  # the last in widths of the box, from its centre
 NARROWEST = 1e-4  # window of stability whose doubling is followed, in the range: less than a plot can show
-SAME_BIFURCATION = 1e-4  # between signatures
+SAME_BIFURCATION = 3e-4  # between signatures
 
 
 def period_of(point: Point) -> int:
     """In iterations of a map; 1 for an equilibrium of a flow, and 0 for its cycles."""
     return point.chart.period if isinstance(point.chart, FixedPoints) else 0
+
+
+def _is_equilibrium(chart: Chart) -> bool:
+    return isinstance(chart, FixedPoints) and chart.period == 1
 
 
 def _chart(point: Point) -> FixedPoints | Cycles:
@@ -37,6 +40,14 @@ def _solve(chart: Chart, guess: np.ndarray) -> Point | None:
     normal = np.zeros(len(guess))
     normal[-1] = 1
     return chart.correct(guess, normal)
+
+
+def _is_isolated(point: Point) -> bool:
+    """Not one of a continuum of cycles, as on a resonant torus, which only the mesh's error makes attract."""
+    if point.spectrum.gaps().min() > 0.1 or (guess := point.chart.finer(point)) is None:
+        return True
+    finer = _solve(guess.chart, guess.u)
+    return finer is not None and abs(finer.spectrum.growth[0] / point.spectrum.growth[0] - 1) < 0.1
 
 
 def _attracts_beside(branch: Branch, point: Point) -> bool:
@@ -56,8 +67,10 @@ def _attracts_beside(branch: Branch, point: Point) -> bool:
 class Diagram:
     """Cycles are followed up to `max_period` laps; at 0, only equilibria are."""
 
-    def __init__(self, family: Family, max_period: int, progress: Callable[[], object]) -> None:
-        self.family, self.max_period, self._progress = family, max_period, progress
+    def __init__(
+        self, family: Family, max_period: int, rng: np.random.Generator, progress: Callable[[], object]
+    ) -> None:
+        self.family, self.max_period, self._rng, self._progress = family, max_period, rng, progress
         self.branches: list[Branch] = []
         self.bifurcations: list[tuple[Bifurcation, Branch]] = []
         self.unfollowed: list[Bifurcation] = []  # whose new branch could not be started
@@ -78,9 +91,9 @@ class Diagram:
         if period_of(branch.points[0]):
             return ""
         # Closed orbits round a centre are all alike, and may go on for ever.
-        last, family = branch.points[-1], self.family
-        outside = np.abs(last.chart.states(last.u) - family.low / family.widths - 0.5).max() > 0.5
-        if outside and len(branch.points) > 4 and all(point.spectrum.neutral for point in branch.points[-4:]):
+        last = branch.points[-1]
+        is_neutral = len(branch.points) > 4 and all(point.spectrum.neutral for point in branch.points[-4:])
+        if is_neutral and self.family.beyond(last.chart.states(last.u)) > 0:
             return "escaped"
         folds = [one for one, _ in self.bifurcations if one.kind == "fold" and period_of(one.point)]
         return infinite_period(branch, folds)
@@ -89,7 +102,7 @@ class Diagram:
         branch.laps = laps
         self.branches.append(branch)
         for one in branch.bifurcations:
-            if not self._nearest(one.kind, one.point, SAME_BIFURCATION) or one.kind == "fold":
+            if one.kind != "branch_point" or not self._nearest(one.kind, one.point, SAME_BIFURCATION):
                 self.bifurcations.append((one, branch))
         if origin is None:
             self._join(branch, 0)
@@ -122,13 +135,18 @@ class Diagram:
         """The bifurcation as a solution of the kind that is born there; and at a Hopf point, the way onward."""
         point = bifurcation.point
         if bifurcation.kind == "hopf":
-            hopf = hopf_at(self.family, point.u)
+            hopf = bifurcation.hopf
             return Cycles.at_hopf(self.family, point, hopf.frequency, hopf.mode)
         return _chart(point).doubled(point) if bifurcation.kind == "period_doubling" else point, None
 
     def _switch(self, bifurcation: Bifurcation, laps: int) -> None:
         origin, way = self._birth(bifurcation)
         chart = _chart(origin)
+        if _is_equilibrium(chart) and np.count_nonzero((gaps := origin.spectrum.gaps()) <= 3 * gaps.min()) > 1:
+            # Symmetry has brought several eigenvalues at once, and no one direction leads to all the new branches.
+            nudges = self._rng.normal(size=(GUESSES, len(origin.u))) * chart.weights**-0.5
+            self._add_equilibria_from(origin.u + 10 * FIRST_STEP * nudges)
+            return
         way = chart.across(origin) if way is None else way
         way = way / chart.length(way)
         # The two sides of a new cycle are the same cycle, half a period apart.
@@ -143,7 +161,7 @@ class Diagram:
                 continue
             allowed = (chart.states(start.u) > self.family.floor).all() and 0 < start.u[-1] < 1
             if allowed and self._is_new(start):
-                branch = follow(start, self._ending, step=3 * step)
+                branch = follow(start, self._ending, step=3 * step, may_close=bifurcation.kind != "hopf")
                 branch.ends[0] = bifurcation.kind
                 self._add(branch, laps, origin)
 
@@ -158,20 +176,26 @@ class Diagram:
                 bifurcation.followed = True
                 self._switch(bifurcation, laps)
 
-    def add_equilibria(self, rng: np.random.Generator) -> None:
-        family = self.family
+    def _add_equilibria_from(self, guesses: np.ndarray) -> float:
+        """Returns the fewest guesses that led to any new branch."""
+        family, points = self.family, converge(self.family, guesses)
+        points = points[np.abs(points[:, :-1] - family.centre).max(axis=1) < REACH]
+        points, done, rarest = points[np.abs(points[:, -1] - 0.5).argsort()], 0, np.inf
+        while len(points):
+            if done < len(self.branches):
+                if period_of(self.branches[done].points[0]) == 1:
+                    points = points[~on_equilibria(family, self.branches[done], points)]
+                done += 1
+                continue
+            start = _solve(FixedPoints(family, points[:1, :-1]), points[0])
+            if start is not None and self._is_new(start) and self._explore(start, 1):
+                rarest = min(rarest, on_equilibria(family, self.branches[-1], points).sum())
+            points = points[1:]
+        return rarest
+
+    def add_equilibria(self) -> None:
         for _ in range(ROUNDS):
-            points, rarest = converge(family, guesses(family, GUESSES + 16 * family.d, rng)), np.inf
-            points = points[np.abs(points[:, :-1] - family.low / family.widths - 0.5).max(axis=1) < 10]
-            points, done = points[np.abs(points[:, -1] - 0.5).argsort()], 0
-            while len(points):
-                if done < len(self.branches):
-                    known = on_equilibria(family, self.branches[done], points)
-                    points, done = points[~known], done + 1
-                    continue
-                chart, guess, points = FixedPoints(family, points[:1, :-1]), points[0], points[1:]
-                if (start := _solve(chart, guess)) is not None and self._is_new(start) and self._explore(start, 1):
-                    rarest = min(rarest, on_equilibria(family, self.branches[-1], np.vstack([guess, points])).sum())
+            rarest = self._add_equilibria_from(guesses(self.family, GUESSES + 16 * self.family.d, self._rng))
             if self.branches and rarest >= RARE:
                 break
         self._follow_bifurcations()
@@ -179,7 +203,9 @@ class Diagram:
     def _add_guesses(self, found: Iterable[Guess]) -> None:
         for chart, guess, laps in found:
             self._progress()
-            if laps > max(self.max_period, 1) or (start := _solve(chart, guess)) is None:
+            if (max(laps, 1) > self.max_period and not _is_equilibrium(chart)) or (
+                start := _solve(chart, guess)
+            ) is None:
                 continue
             if isinstance(chart, Cycles):  # on a mesh that suits it, or it would not be known again
                 adapted = chart.adapted(start)
@@ -187,13 +213,13 @@ class Diagram:
             # A chaotic orbit comes close to countless saddle cycles, of which chance would pick a few.
             if start is None or start.spectrum.neutral or 0 < start.spectrum.unstable < len(start.spectrum.rates):
                 continue
-            if start.chart.is_simple(start.u) and self._is_new(start):
+            if start.chart.is_simple(start.u) and self._is_new(start) and _is_isolated(start):
                 self._explore(start, max(laps, 1))
                 self._follow_bifurcations()
 
-    def add_attractors(self, n_values: int, rng: np.random.Generator) -> None:
+    def add_attractors(self, n_values: int) -> None:
         """Those that orbits reach at so many values of the parameter."""
         if self.family.is_map:
-            self._add_guesses(map_guesses(self.family, n_values, max(self.max_period, 1), rng))
+            self._add_guesses(map_guesses(self.family, n_values, max(self.max_period, 1), self._rng))
         elif self.family.d > 1:
-            self._add_guesses(FlowSearch(self.family, self.branches, n_values).guesses(rng))
+            self._add_guesses(FlowSearch(self.family, self.branches, n_values).guesses(self._rng))

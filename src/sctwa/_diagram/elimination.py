@@ -1,9 +1,38 @@
-"""The compiled loops of periodic collocation: its cyclic linear system, and the product of its transfer matrices."""
+"""The linear algebra of periodic collocation: small systems, a cyclic one, and a product of matrices."""
 
 import numpy as np
 from numba import njit
 
+from sctwa._core.compiling import inlined
+
 LARGEST_FACTOR = 1e6  # a product beyond this would hide multipliers near 1 in its rounding
+
+
+@inlined
+def _subtract(systems: np.ndarray, j: int, row: int, pivot: int, first: int) -> None:
+    factor = systems[j, row, pivot]
+    if factor != 0:
+        for k in range(np.uint64(first), np.uint64(systems.shape[2])):  # unsigned, so that no index wraps round
+            systems[j, row, k] -= factor * systems[j, pivot, k]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def solve_small(systems: np.ndarray) -> None:
+    """Each has its right-hand sides after its square, and they become its solutions. By elimination with pivots."""
+    n, size, width = systems.shape
+    for j in range(n):
+        for c in range(size):
+            pivot = c
+            for r in range(c + 1, size):
+                pivot = r if abs(systems[j, r, c]) > abs(systems[j, pivot, c]) else pivot
+            inverse = 1 / systems[j, pivot, c]
+            for k in range(c, width):
+                systems[j, pivot, k], systems[j, c, k] = systems[j, c, k], systems[j, pivot, k] * inverse
+            for r in range(c + 1, size):
+                _subtract(systems, j, r, c, c + 1)
+        for c in range(size - 1, 0, -1):
+            for r in range(c):
+                _subtract(systems, j, r, c, size)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -42,11 +71,12 @@ def _substitute(rows: np.ndarray, unknowns: np.ndarray, first: int, count: int) 
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def solve_cycle(transfers: np.ndarray, borders: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
+def solve_cycle(transfers: np.ndarray, borders: np.ndarray, ends: np.ndarray, out: np.ndarray) -> float:
     """Solve x[j + 1] = transfers[j] @ (x[j], a, b, 1) round the cycle, for the x and for two more unknowns a and b.
 
     Two equations close the system: Σ borders[i, j] @ x[j] + ends[i] @ (a, b) = 0. In a second problem the constants are
     left out and the last equation equals 1. `out[j]` becomes (x[j], a, b, the constant's weight) for each problem.
+    Returns the sign of the determinant.
     """
     n, d = transfers.shape[:2]
     # The columns are the state to eliminate, the next state, the first state, a and b, and each problem's constant.
@@ -86,14 +116,20 @@ def solve_cycle(transfers: np.ndarray, borders: np.ndarray, ends: np.ndarray, ou
     unknowns = np.zeros((3 * d + 4, 2))
     unknowns[3 * d + 2, 0] = unknowns[3 * d + 3, 1] = 1
     _substitute(last, unknowns[2 * d :], 0, d + 2)
+    sign = 1.0
+    for k in range(d + 2):
+        sign *= np.sign(last[k, k])
     for j in range(n, 0, -1):
         if j < n:
+            for k in range(d):
+                sign *= np.sign(kept[j, k, k])
             _substitute(kept[j], unknowns, 0, d)
         for side in range(2):
             for k in range(d):
                 out[j % n, k, side] = unknowns[d + k, side] = unknowns[k if j < n else 2 * d + k, side]
             for k in range(3):
                 out[j % n, d + k, side] = unknowns[3 * d + k, side]
+    return sign
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

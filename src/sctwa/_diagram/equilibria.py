@@ -5,7 +5,7 @@ import numpy as np
 from sctwa._diagram.family import Family
 
 STEPS, LONGEST = 40, 0.5  # of Newton's method, and its longest in lengths of a step
-CONVERGED = 1e-9
+CONVERGED, PATIENCE = 1e-9, 4
 RARE = 3  # while something is reached by fewer guesses than this, other things may have been missed
 
 
@@ -39,7 +39,10 @@ def converge(family: Family, guesses: np.ndarray, steps: int = STEPS, enough: fl
         moves[:, :d] *= scales
         moved = np.clip(points - moves / np.maximum(1, lengths / LONGEST)[:, None], floor, ceiling)
         found.append(moved[lengths < (CONVERGED if left else enough)])
-        if len(points := moved[(lengths >= CONVERGED) & (moved != points).any(axis=1)]) == 0:
+        points = moved[(lengths >= CONVERGED) & (moved != points).any(axis=1)]
+        # Where degenerate ones are not wanted, what still moves after the others have arrived is wandering.
+        is_over = enough == CONVERGED and any(map(len, found)) and not any(map(len, found[-PATIENCE:]))
+        if len(points) == 0 or is_over:
             break
     return np.vstack(found)
 

@@ -30,7 +30,8 @@ class Family:
         self.widths = self.high - self.low
         self.floor = np.where(self.low >= 0, BELOW_ZERO, -np.inf)
         self.relative = (self.low >= 0) & (self.low < SCARCE * self.high)
-        self._middle = np.where(self.relative, 0, (self.low + self.high) / 2 / self.widths)
+        self.centre = (self.low + self.high) / 2 / self.widths
+        self._middle = np.where(self.relative, 0, self.centre)
         self._knee, self._gain = np.where(self.relative, SCARCE, 1), np.where(self.relative, LENIENCY, 1)
 
         self._ends, logarithmic = ends, (ends[0] > 0) & (ends[1] >= DECADES * ends[0])
@@ -130,6 +131,10 @@ class Family:
         for k in self._logarithmic:
             slopes[..., k] *= values[..., k, None]
         return self._lifted(values)[..., : self.d] / self.widths, slopes
+
+    def beyond(self, states: np.ndarray) -> float:
+        """How far the farthest is outside the box, in its widths."""
+        return float(np.abs(states - self.centre).max()) - 0.5
 
     def scales(self, states: np.ndarray) -> np.ndarray:
         """The change in each variable that counts as one unit of length at these states."""

@@ -1,11 +1,12 @@
 """The equilibria of a flow, and the fixed points and periodic orbits of a map."""
 
+import math
 from functools import partial, reduce
 
 import numpy as np
 from scipy.linalg.lapack import dgesv
 
-from sctwa._diagram.arcs import REPEATED, Chart, Linear, Point, heading_to_zero
+from sctwa._diagram.arcs import REPEATED, Chart, Linear, Point
 from sctwa._diagram.family import Family
 from sctwa._diagram.spectrum import Spectrum, eigenvalues, logarithms
 
@@ -16,16 +17,21 @@ def bordered_step(slopes: np.ndarray, values: np.ndarray, normal: np.ndarray) ->
     matrix, sides = np.empty((size, size)), np.zeros((size, 2))
     matrix[:-1], matrix[-1], sides[:-1, 0], sides[-1, 1] = slopes, normal, values, 1
     *_, solved, singular = dgesv(matrix, sides)
-    return None if singular or not np.isfinite(solved.sum() + matrix.sum()) else (-solved[:, 0], solved[:, 1])
+    return (
+        None
+        if singular or not math.isfinite(np.vdot(solved, solved) + np.vdot(matrix, matrix))
+        else (-solved[:, 0], solved[:, 1])
+    )
 
 
 def spectrum_of(family: Family, slopes: np.ndarray, error: float) -> Spectrum:
     """From the Jacobian at each state of an orbit that is known to within this error."""
     values = eigenvalues(reduce(np.matmul, slopes[::-1, :, : family.d]))
     sizes, share = np.abs(values), 1e-9 + 100 * error
+    rounding = family.rounding * max(sizes.tolist())
     if family.is_map:
-        return Spectrum(logarithms(values), share + family.rounding * sizes.max(), discrete=True)
-    return Spectrum(values, share * sizes + family.rounding * sizes.max(), discrete=False)
+        return Spectrum(logarithms(values), share + rounding, discrete=True)
+    return Spectrum(values, share * sizes + rounding, discrete=False)
 
 
 class FixedPoints(Chart):
@@ -35,7 +41,8 @@ class FixedPoints(Chart):
 
     def __init__(self, family: Family, states: np.ndarray) -> None:
         self.family, self.period = family, len(states)
-        self.weights = np.append(family.scales(states) ** -2 / states.size, 1)
+        self.weights = np.ones(states.size + 1)
+        self.weights[:-1] = family.scales(states).ravel() ** -2 / states.size
 
     def states(self, u: np.ndarray) -> np.ndarray:
         return u[:-1].reshape(self.period, -1)
@@ -64,14 +71,16 @@ class FixedPoints(Chart):
         return point.in_chart(FixedPoints(self.family, self.states(point.u)))
 
     def signature(self, u: np.ndarray) -> np.ndarray:
+        if self.period == 1:
+            return np.concatenate([self.family.evened(u[:-1]), u[-1:]])
         evened = self.family.evened(self.states(u))
-        return np.append(evened if self.period == 1 else [evened.mean(axis=0), evened.std(axis=0)], u[-1])
+        return np.concatenate([evened.mean(axis=0), evened.std(axis=0), u[-1:]])
 
-    def collapse(self, point: Point) -> tuple[float, str]:
-        if self.period % 2:
-            return np.inf, ""
-        offset, change = (np.subtract(*np.split(one[:-1], 2)) for one in (point.u, point.tangent))
-        return heading_to_zero(offset, change), "period_doubling"
+    def departures(self, u: np.ndarray) -> dict[str, np.ndarray]:
+        return {} if self.period % 2 else {"period_doubling": np.subtract(*np.split(u[:-1], 2))}
+
+    def orientation(self, point: Point) -> float:
+        return np.linalg.slogdet(np.vstack([self._equations(point.u)[1], point.tangent]))[0]
 
     def is_simple(self, u: np.ndarray) -> bool:
         states = self.family.evened(self.states(u))

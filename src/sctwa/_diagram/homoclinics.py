@@ -6,9 +6,9 @@ from sctwa._diagram.arcs import Point
 from sctwa._diagram.bifurcations import Bifurcation
 from sctwa._diagram.continuation import Branch
 from sctwa._diagram.cycles import Cycles
-from sctwa._diagram.equilibria import converge
 from sctwa._diagram.fixed_points import spectrum_of
 
+SLOWING = 0.02  # of the parameter's range, for each e-fold of the period: from here on an end is looked for
 SLOW = 3e-3  # of the cycle's greatest speed
 TOUCHING = 2e-4  # of the cycle's size. A canard passes a saddle too, but not so close
 SETTLED, LATELY = 1e-5, 0.1  # the parameter's change, in its range, over the last growth of the log period
@@ -31,16 +31,23 @@ def _has_settled(branch: Branch) -> bool:
     return False
 
 
-def _saddles(chart: Cycles, u: np.ndarray, lingering: np.ndarray, size: float) -> list[float]:
-    """The slowest rate of each saddle that the cycle all but touches."""
+def _saddles(chart: Cycles, u: np.ndarray, lingering: np.ndarray, reach: float) -> list[float]:
+    """The slowest rate of each saddle within reach of these states."""
     family, touched, rates = chart.family, np.empty((0, chart.family.d)), []
     for state in lingering:
-        for found in converge(family, np.append(state, u[-1])[None], 8):
-            spectrum = spectrum_of(family, family.linearised(found[None])[1], 0)
-            gap = np.abs((found[:-1] - state) / chart.scales).max() + abs(found[-1] - u[-1])
-            is_new = (np.abs((touched - found[:-1]) / chart.scales).max(axis=1) > 10 * TOUCHING * size).all()
-            if gap < TOUCHING * size and spectrum.growth[0] > 0 > spectrum.growth[-1] and is_new:
-                touched = np.vstack([touched, found[:-1]])
+        point = np.append(state, u[-1])
+        for _ in range(3):  # by Newton's method, which from so close needs no more
+            values, slopes = family.linearised(point)
+            if not np.isfinite(slopes).all():
+                break
+            point[:-1] -= np.linalg.lstsq(slopes[:, :-1], values, rcond=None)[0]
+            if not np.abs((point[:-1] - state) / chart.scales).max() < reach:
+                break
+        else:
+            spectrum = spectrum_of(family, slopes[None], 0)
+            is_new = (np.abs((touched - point[:-1]) / chart.scales).max(axis=1) > 10 * reach).all()
+            if spectrum.growth[0] > 0 > spectrum.growth[-1] and is_new:
+                touched = np.vstack([touched, point[:-1]])
                 rates.append(np.abs(spectrum.growth).min())
     return rates
 
@@ -49,7 +56,7 @@ def infinite_period(branch: Branch, folds: list[Bifurcation]) -> str:
     """If the branch has come to such an end, mark it with a last point, whose period is infinite, and name it."""
     here = branch.arcs[-1].last
     chart, drift, value = here.chart, _drift(here), here.u[-1]
-    if not isinstance(chart, Cycles) or not abs(drift) < 2 * NEAR_FOLD:
+    if not isinstance(chart, Cycles) or not abs(drift) < SLOWING:
         return ""
     states = chart.states(here.u)
     speeds = np.abs(chart.linearised(here.u)[0].reshape(states.shape) / chart.scales).max(axis=1)
@@ -60,13 +67,11 @@ def infinite_period(branch: Branch, folds: list[Bifurcation]) -> str:
     for fold in folds:
         # Through the ghost of a fold, the period goes as one over the root of the distance, which gives the limit.
         left, gaps = fold.point.u[-1] - value, np.abs((lingering - fold.point.u[:-1]) / chart.scales).max(axis=1)
-        if abs(drift / 2 - left) < 0.1 * abs(left) and gaps.min() < 0.02 * size:
+        if abs(drift / 2 - left) < 0.1 * abs(left) < 0.1 * NEAR_FOLD and gaps.min() < 0.02 * size:
             kind, value = "homoclinic", fold.point.u[-1]
-    if (
-        not kind
-        and _has_settled(branch)
-        and (rates := _saddles(chart, here.u, lingering[speeds[minima].argsort()[:8]], size))
-    ):
+    # Over a narrow range, the mesh's own error may keep the parameter from settling.
+    reach = size * (TOUCHING if branch.ends[1] or _has_settled(branch) else TOUCHING / 20)
+    if not kind and (rates := _saddles(chart, here.u, lingering[speeds[minima].argsort()[:8]], reach)):
         kind = "homoclinic" if len(rates) == 1 else "heteroclinic"
         # What is left to go falls by that rate, exponentially in the period.
         finer = chart.finer(here) or here

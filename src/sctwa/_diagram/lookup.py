@@ -43,5 +43,5 @@ def solutions_at(branch: Branch, values: np.ndarray) -> list[tuple[int, np.ndarr
         shares = np.maximum.accumulate(places + places * (1 - places) * bulge)
         point = arc.guess(float(np.interp((values[which] - start) / (end - start), shares, places)))
         stabilities = frozenset(one.spectrum.stability for one in (arc.first, arc.last))
-        found.append((int(which), arc.chart.states(point.u), stabilities))
+        found.append((int(which), arc.chart.route(point.u, 10), stabilities))
     return found

@@ -23,7 +23,7 @@ ARRIVED, AT_REST = 0.01, 1e-4  # in lengths of a step; for a cycle, the first is
 CLOSES = 0.02  # the gap after a lap, as a share of its size, up to which Newton's method is worth trying
 JUMP = 0.05  # of its size, between samples at even times, beyond which a lap needs uneven ones
 FEW_SWINGS = 4  # in the last leg: too few to have seen the orbit settle
-STEPS_A_LEG, SAMPLES = 400, 1500
+STEPS_A_LEG, SAMPLES = 400, 600
 REACH = 100  # widths of the box
 MAP_VALUES, MAP_STEPS = 16, 300  # times as many values as for a flow, since windows are narrow and iterating is cheap
 

@@ -9,13 +9,14 @@ import pandas as pd
 from sctwa._diagram.arcs import Point
 from sctwa._diagram.cycles import Cycles
 from sctwa._diagram.diagram import MOST_BRANCHES, Diagram, period_of
-from sctwa._diagram.hopf import CRITICALITIES, hopf_at
+from sctwa._diagram.hopf import CRITICALITIES
 
 KINDS = (
     *("fold", "hopf", "branch_point", "fold_of_cycles", "period_doubling", "torus", "homoclinic"),
     *("heteroclinic", "unresolved"),
 )
 SOLUTIONS, STABILITIES = ("equilibrium", "cycle"), ("stable", "unstable", "neutral")
+DENSITY = 32  # states in each interval of a cycle, which give its extremes to 1e-4 of its size
 
 
 class Tables(NamedTuple):
@@ -37,8 +38,8 @@ def _rows(point: Point) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, fl
     """The mean, least and greatest state, and the period."""
     chart, states = point.chart, point.chart.states(point.u)
     if isinstance(chart, Cycles):
-        route = chart.route(point.u)
-        yield chart.mean(states), route.min(axis=0), route.max(axis=0), np.exp(point.u[-2])
+        route = chart.route(point.u, DENSITY).T.copy()
+        yield chart.mean(states), route.min(axis=1), route.max(axis=1), np.exp(point.u[-2])
     else:
         yield from ((state, state, state, len(states) if len(states) > 1 else np.nan) for state in states)
 
@@ -84,7 +85,7 @@ def tabulate(diagram: Diagram) -> Tables:
     found = sorted(diagram.bifurcations, key=lambda pair: pair[0].point.u[-1])
     rows = np.array([row_of[one.point, branch] for one, branch in found], int)
     kinds = ["fold_of_cycles" if one.kind == "fold" and period_of(one.point) != 1 else one.kind for one, _ in found]
-    hopfs = [hopf_at(family, one.point.u) if one.kind == "hopf" else None for one, _ in found]
+    hopfs = [one.hopf if one.kind == "hopf" else None for one, _ in found]
     at_points = [2 * np.pi / hopf.frequency if hopf else periods[row] for hopf, row in zip(hopfs, rows, strict=True)]
     firsts, lasts = (np.array([row_of[branch.points[end], branch] for branch in branches], int) for end in (0, -1))
     means, lows, highs = np.reshape(states, (-1, 3, family.d)).swapaxes(0, 1) * family.widths

@@ -86,10 +86,10 @@ def bifurcation_diagram(
         )
     bar = tqdm(desc="Following branches", unit=" steps", delay=3, leave=False)
     with one_blas_thread(), np.errstate(all="ignore"), bar:
-        diagram = Diagram(family, max_period, bar.update)
-        diagram.add_equilibria(generator)
+        diagram = Diagram(family, max_period, generator, bar.update)
+        diagram.add_equilibria()
         if n_values:
-            diagram.add_attractors(n_values, generator)
+            diagram.add_attractors(n_values)
         tables = tabulate(diagram)
     if tables.gaps:
         warnings.warn(" ".join(["The diagram may be incomplete.", *tables.gaps]), stacklevel=2)
