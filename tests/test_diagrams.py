@@ -243,6 +243,8 @@ def test_what_is_left_open_is_said():
     with pytest.warns(UserWarning, match=r"Stability changes abruptly at p = 0\.3"):
         result = diagram(flow(x="(0.5*sign(p - 0.3))*x - y", y="x"), (0, 1))
     assert set(result.uns["diagram"]["points"]["kind"]) == {"unresolved"}
+    with pytest.warns(UserWarning, match="not isolated"):
+        assert diagram(flow(s="-p*s*i", i="p*s*i - i"), (0.5, 1)).n_obs == 0
     with pytest.warns(UserWarning, match="No equilibrium or cycle"):
         assert diagram(flow(x="2 + p + x**2"), (0, 1)).n_obs == 0
 
@@ -255,7 +257,7 @@ def test_what_is_left_open_is_said():
         ((LOGISTIC, "r", (0, np.inf)), {}, "two finite numbers"),
         ((LOGISTIC, "r", np.linspace(0, 1, 5)), {}, "two finite numbers"),
         ((LOGISTIC, "r", (1, 4)), {"max_period": -1}, "whole numbers"),
-        ((flow(x="y - p*x", y="p*x - y", z="x - z"), "p", (1, 2)), {}, r"\['x', 'y'\]. If they conserve a total"),
+        ((flow(x="y - p*x", y="p*x - y", z="x - z"), "p", (1, 2)), {}, r"\['x', 'y'\]: if they conserve a total"),
         ((flow(x="sqrt(-5 - x**2) + p"), "p", (1, 2)), {}, "not finite|not a finite"),
     ],
 )

@@ -190,7 +190,7 @@ class Arc:
         """
         tried = [(place, test(self._known[place])) for place in (left, right)]
         (_, below), (_, above), estimate, widths = *tried, np.inf, [np.inf, np.inf]
-        while (width := right - left) > 1e-9 and below != above:
+        while (width := right - left) > 1e-9 and (below > 0) != (above > 0):
             earlier, estimate = estimate, left + width * below / (below - above)
             if len(tried) > 2 and left < (better := _inverse_parabola(*tried[-3:])) < right:
                 estimate = better

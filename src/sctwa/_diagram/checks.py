@@ -24,13 +24,15 @@ def _refuse_singular(family: Family, jacobians: np.ndarray) -> None:
     for jacobian in jacobians - np.eye(family.d) * family.is_map:
         for axis in (0, 1):  # so that neither units nor time scales count
             jacobian /= np.abs(jacobian).max(axis=axis, keepdims=True) + 1e-300
-        sums, strengths, _ = np.linalg.svd(jacobian)
+        sums, strengths, idle = np.linalg.svd(jacobian)
         if strengths[-1] > 0.1 * family.rounding * strengths[0]:
             return
-    names = [name for name, share in zip(family.system.variables, sums[:, -1], strict=True) if abs(share) > 1e-6]
+    # A variable that affects no rate is plain to see on the right, and a conserved total on the left.
+    shares = np.abs(idle[-1] if np.abs(idle[-1]).max() > 1 - 1e-9 else sums[:, -1])
+    names = [name for name, share in zip(family.system.variables, shares, strict=True) if share > 1e-6]
     raise ValueError(
-        f"No equilibrium can be isolated: the Jacobian is singular everywhere, in the equations of {names}. If they "
-        "conserve a total, make it a parameter and eliminate one variable. Leave out any that affects no rate."
+        f"No equilibrium can be isolated, since the Jacobian is singular everywhere. Look at {names}: if they conserve "
+        "a total, make it a parameter and eliminate one variable; and leave out a variable that affects no rate."
     )
 
 

@@ -10,7 +10,7 @@ from sctwa._diagram.continuation import FIRST_STEP, Branch, follow, follow_both_
 from sctwa._diagram.cycles import Cycles
 from sctwa._diagram.equilibria import RARE, converge, guesses
 from sctwa._diagram.family import Family
-from sctwa._diagram.fixed_points import FixedPoints
+from sctwa._diagram.fixed_points import FixedPoints, spectrum_of
 from sctwa._diagram.homoclinics import infinite_period
 from sctwa._diagram.lookup import on_equilibria
 from sctwa._diagram.orbits import FlowSearch, Guess, map_guesses
@@ -74,12 +74,24 @@ class Diagram:
         self.branches: list[Branch] = []
         self.bifurcations: list[tuple[Bifurcation, Branch]] = []
         self.unfollowed: list[Bifurcation] = []  # whose new branch could not be started
-        self.is_cut_short = False
+        self.is_cut_short = self.has_continuum = False
 
     def _is_new(self, point: Point) -> bool:
         alike = (branch for branch in reversed(self.branches) if period_of(branch.points[0]) == period_of(point))
         self.is_cut_short |= len(self.branches) >= MOST_BRANCHES
         return not self.is_cut_short and not any(branch.holds(point) for branch in alike)
+
+    def _start(self, chart: Chart, guess: np.ndarray) -> Point | None:
+        """The solution from a guess, unless a concentration is negative or it is one of a continuum of equilibria."""
+        start = _solve(chart, guess)
+        if _is_equilibrium(chart):
+            values, slopes = self.family.linearised((guess if start is None else start.u)[None])
+            gaps = spectrum_of(self.family, np.nan_to_num(slopes, posinf=0, neginf=0), 0).gaps()
+            if gaps.min() <= 10 * self.family.rounding * gaps.max():
+                is_solution = np.abs(values - guess[:-1] * self.family.is_map).max() <= 1e-9 * gaps.max()
+                self.has_continuum |= bool(is_solution and 0 < guess[-1] < 1)
+                return None
+        return start if start is not None and (chart.states(start.u) > self.family.floor).all() else None
 
     def _nearest(self, kind: str, point: Point, within: float) -> Bifurcation | None:
         alike = (one for one, _ in self.bifurcations if one.kind == kind and period_of(one.point) == period_of(point))
@@ -187,7 +199,7 @@ class Diagram:
                     points = points[~on_equilibria(family, self.branches[done], points)]
                 done += 1
                 continue
-            start = _solve(FixedPoints(family, points[:1, :-1]), points[0])
+            start = self._start(FixedPoints(family, points[:1, :-1]), points[0])
             if start is not None and self._is_new(start) and self._explore(start, 1):
                 rarest = min(rarest, on_equilibria(family, self.branches[-1], points).sum())
             points = points[1:]
@@ -203,9 +215,8 @@ class Diagram:
     def _add_guesses(self, found: Iterable[Guess]) -> None:
         for chart, guess, laps in found:
             self._progress()
-            if (max(laps, 1) > self.max_period and not _is_equilibrium(chart)) or (
-                start := _solve(chart, guess)
-            ) is None:
+            is_wanted = _is_equilibrium(chart) or max(laps, 1) <= self.max_period
+            if not is_wanted or (start := self._start(chart, guess)) is None:
                 continue
             if isinstance(chart, Cycles):  # on a mesh that suits it, or it would not be known again
                 adapted = chart.adapted(start)

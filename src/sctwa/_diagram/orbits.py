@@ -22,15 +22,19 @@ LEGS, ATTEMPTS = 6, (3, 5)  # each leg is twice as long as the last. After these
 ARRIVED, AT_REST = 0.01, 1e-4  # in lengths of a step; for a cycle, the first is a share of its size
 CLOSES = 0.02  # the gap after a lap, as a share of its size, up to which Newton's method is worth trying
 JUMP = 0.05  # of its size, between samples at even times, beyond which a lap needs uneven ones
-FEW_SWINGS = 4  # in the last leg: too few to have seen the orbit settle
+FEW_SWINGS, MANY_SWINGS = 4, 20  # in a leg: too few to have seen the orbit settle, and enough to see a lap of 8
 STEPS_A_LEG, SAMPLES = 400, 600
 REACH = 100  # widths of the box
 MAP_VALUES, MAP_STEPS = 16, 300  # times as many values as for a flow, since windows are narrow and iterating is cheap
 
 
-def _values(count: int) -> np.ndarray:
-    """Off the round numbers, at which equations tend to be degenerate."""
-    return (np.arange(count) + 0.4871) / count
+def _values(family: Family, count: int) -> np.ndarray:
+    """Off the round numbers, at which equations tend to be degenerate; but with the system's own, if it is in range."""
+    values = np.linspace(0.0113, 0.9907, count) if count > 1 else np.array([0.4871])
+    own = family.scaled(np.append(family.low, family.system.params[family.names[0]]))[-1]
+    if 0 <= own <= 1:
+        values[np.abs(values - own).argmin()] = np.clip(own, 1e-4, 1 - 1e-4)
+    return values
 
 
 def _starts(family: Family, values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -52,7 +56,7 @@ def _swings(family: Family, states: np.ndarray) -> int:
 
 def map_guesses(family: Family, n_values: int, max_period: int, rng: np.random.Generator) -> Iterator[Guess]:
     """Periodic orbits that attract."""
-    values = _values(MAP_VALUES * n_values)
+    values = _values(family, MAP_VALUES * n_values)
     points, _ = _starts(family, values, rng)
     path = [family.natural(points)]
     for _ in range(MAP_STEPS + max_period):
@@ -68,9 +72,10 @@ class FlowSearch:
     """Orbits are followed together until they reach what is on the `branches`, which grow as guesses are followed."""
 
     def __init__(self, family: Family, branches: list[Branch], n_values: int) -> None:
-        self.family, self.branches, self.values = family, branches, _values(n_values)
+        self.family, self.branches, self.values = family, branches, _values(family, n_values)
         self._solutions: list[list[tuple[np.ndarray, frozenset[str]]]] = [[] for _ in self.values]
         self._read = 0
+        self._stiff: set[float] = set()  # the values at which the explicit method has failed
 
     def _known(self) -> list[list[tuple[np.ndarray, frozenset[str]]]]:
         for branch in self.branches[self._read :]:
@@ -116,6 +121,7 @@ class FlowSearch:
         stiff = np.flatnonzero((effort >= steps + samples) & np.isnan(paths[:, -1, 0]))
         # It is a hundred times slower, so it follows one orbit for each value.
         for k in stiff[np.unique(points[stiff, -1], return_index=True)[1]] if dynamics is self.family.forwards else ():
+            self._stiff.add(points[k, -1])
             if len(path := dynamics.flow(starts[k], np.linspace(0, duration, samples + 1), 1e-5)) > samples:
                 paths[k] = path[1:]
         paths[~(dynamics.distance(paths[:, -1], dynamics.low) < REACH)] = np.nan
@@ -169,13 +175,18 @@ class FlowSearch:
         for k in range(len(points)):
             if self._arrived(points[k : k + 1], which[:1], backwards=backwards)[0]:
                 continue
-            count, [path] = len(self.branches), self._flow(dynamics, points[k : k + 1], span, SAMPLES, steps)
+            count, start = len(self.branches), points[k : k + 1]
+            if start[0, -1] in self._stiff and not backwards:
+                yield from self._patiently(start[0])
+                continue
+            [path] = self._flow(dynamics, start, duration := span, SAMPLES, steps)
             if np.isnan(path).any():
                 continue
-            if guess := self._lap(dynamics, path, span, steps):
+            if (swings := _swings(self.family, path[:, :-1])) > 2 * MANY_SWINGS:  # too few samples in each
+                [path] = self._flow(dynamics, path[-1:], duration := span * MANY_SWINGS / swings, SAMPLES, steps)
+            if np.isfinite(path).all() and (guess := self._lap(dynamics, path, duration, steps)):
                 yield guess
-            is_slow = leg == LEGS - 1 and not backwards and _swings(self.family, path[:, :-1]) < FEW_SWINGS
-            if is_slow and len(self.branches) == count:
+            if leg == LEGS - 1 and not backwards and swings < FEW_SWINGS and len(self.branches) == count:
                 yield from self._patiently(path[-1])
             if len(self.branches) == count:
                 return
@@ -196,12 +207,17 @@ class FlowSearch:
             points, which = points[going], which[going]
             for k in np.unique(which) if leg in ATTEMPTS else ():
                 yield from self._attempts(points[which == k], which[which == k], span, leg, backwards=backwards)
+            if leg in ATTEMPTS:
+                going = ~np.isin(points[:, -1], list(self._stiff))
+                points, which = points[going], which[going]
             if len(points) == 0:
                 return
 
     def guesses(self, rng: np.random.Generator) -> Iterator[Guess]:
         """From all over the box, and from beside the unstable equilibria. In a plane, backwards from the stable too."""
         family, (starts, which) = self.family, _starts(self.family, self.values, rng)
+        if not self.branches:  # so nothing tells the time scale
+            yield from self._patiently(starts[len(self.values) // 2 * STARTS])
         rests, where = self._equilibria()
         spectra = [spectrum_of(family, slopes[None], 0) for slopes in np.nan_to_num(family.linearised(rests)[1])]
         duration = self._duration(starts, np.array([spectrum.rates for spectrum in spectra]))

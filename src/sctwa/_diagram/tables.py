@@ -59,9 +59,11 @@ def _gaps(diagram: Diagram) -> list[str]:
     for sentence, points in places.items():
         if values := dict.fromkeys(f"{family.parameters(point.u[-1:])[0]:.6g}" for point in points[:8]):
             gaps.append(sentence.format(f"{family.names[0]} = {', '.join(values)}"))
+    if diagram.has_continuum:
+        gaps.append("Some equilibria are not isolated, but fill a curve or a surface. Those are left out.")
     if diagram.is_cut_short:
         gaps.append(f"Only {MOST_BRANCHES} branches were followed. Narrow the range, or lower max_period.")
-    return gaps if branches else ["No equilibrium or cycle was found. Widen the system's bounds, or the range."]
+    return gaps if branches or gaps else ["No equilibrium or cycle was found. Widen the system's bounds, or the range."]
 
 
 def tabulate(diagram: Diagram) -> Tables:

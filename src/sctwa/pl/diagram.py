@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from scipy.interpolate import PchipInterpolator
+from scipy.interpolate import Akima1DInterpolator, PchipInterpolator
 
 from sctwa._anndata.palettes import REGIME_COLOURS
 from sctwa._anndata.results import read_result
@@ -51,7 +51,7 @@ def runs(lines: np.ndarray, styles: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _smoothed(ax: Axes, values: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Points between the computed ones, on a curve that never overshoots them."""
+    """Points between the computed ones."""
     points = np.column_stack([np.log(values) if ax.get_xscale() == "log" else values, heights])
     points = points[np.isfinite(points).all(axis=1)]
     if len(points) < 3:
@@ -59,8 +59,10 @@ def _smoothed(ax: Axes, values: np.ndarray, heights: np.ndarray) -> tuple[np.nda
     steps = np.linalg.norm(np.diff(points, axis=0) / (np.ptp(points, axis=0) + 1e-300), axis=1)
     along = np.cumsum(np.append(0, steps + 1e-9))
     between = np.interp(np.arange(0, len(along) - 0.99, 1 / PIECES), np.arange(len(along)), along)
-    points = PchipInterpolator(along, points)(between)
-    return np.exp(points[:, 0]) if ax.get_xscale() == "log" else points[:, 0], points[:, 1:]
+    # The parameter is not to overshoot a fold; a peak in a variable may lie between two points.
+    values = PchipInterpolator(along, points[:, 0])(between)
+    heights = Akima1DInterpolator(along, points[:, 1:], method="makima")(between)
+    return np.exp(values) if ax.get_xscale() == "log" else values, heights
 
 
 def _draw_branches(ax: Axes, obs: pd.DataFrame, heights: np.ndarray) -> list[Line2D]:

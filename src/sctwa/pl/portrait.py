@@ -80,11 +80,24 @@ def _attracting_sets(system: System, census: Census) -> list[tuple[str, np.ndarr
     return sets
 
 
+def _within_period(system: System, states: np.ndarray, *, closed: bool) -> np.ndarray:
+    """With periodic variables brought into the box, and a row of NaN wherever the orbit crosses its seam."""
+    if not (periodic := np.isin(system.variables, getattr(system, "periodic", ()))).any():
+        return states
+    low, widths = system.box[0], np.ptp(system.box, axis=0)
+    states = np.where(periodic, low + (states - low) % widths, states)
+    ring = np.vstack([states, states[:1]]) if closed else states
+    seams = np.flatnonzero((periodic & (np.abs(np.diff(ring, axis=0)) > widths / 2)).any(axis=1))
+    return np.insert(ring, seams + 1, np.nan, axis=0) if len(seams) else states
+
+
 def _draw_set(ax: Axes, name: str, places: np.ndarray, *, discrete: bool) -> None:
     colour = REGIME_COLOURS["cycle"] if name == "cycle" else DISTINCT_COLOURS[6]
     if discrete:
         size = 7 if name == "cycle" else 1
         ax.plot(*places.T, "o", color=colour, markersize=size, markeredgewidth=0, zorder=4, label=name)
+    elif name == "cycle" and np.isnan(places).any():
+        ax.plot(*places.T, color="black", linewidth=2, zorder=4, label=name)
     elif name == "cycle":
         draw_loop(ax, places)
         ax.lines[-1].set_label(name)
@@ -142,7 +155,7 @@ def phase_portrait(
             draw_streamlines(ax, system.box[:, axes], _lattice(system, STREAM_SIDE, axes)[1][..., axes])
             _draw_nullclines(ax, system, axes)
     for name, states in (one for one in sets if one[0] != "point"):
-        _draw_set(ax, name, placed(states), discrete=discrete)
+        _draw_set(ax, name, placed(_within_period(system, states, closed=name == "cycle")), discrete=discrete)
     # The census adds the points that lie outside the box, and those that attract by their nonlinear terms alone.
     marked = [(_mark(one), one.state) for one in equilibria]
     for state in (states[0] for name, states in sets if name == "point"):
