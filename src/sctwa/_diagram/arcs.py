@@ -82,11 +82,16 @@ class Chart(ABC):
     def length(self, change: np.ndarray) -> float:
         return float(np.dot(self.weights * change, change)) ** 0.5
 
-    def correct(self, guess: np.ndarray, normal: np.ndarray, tolerance: float | None = None) -> "Point | None":
-        """The solution in the plane through the guess, with its tangent along the normal."""
+    def correct(
+        self, guess: np.ndarray, normal: np.ndarray, tolerance: float | None = None, *, patient: bool = False
+    ) -> "Point | None":
+        """The solution in the plane through the guess, with its tangent along the normal.
+
+        It is worth being `patient` with corrections that do not shrink where there is no shorter step to try.
+        """
         u, last, tolerance, point = guess, np.inf, tolerance or self.tolerance, None
-        for _ in range(ITERATIONS):
-            if (found := self.linear(u, normal)) is None or not found.size < last:
+        for _ in range(ITERATIONS * (2 if patient else 1)):
+            if (found := self.linear(u, normal)) is None or not found.size < last * (5 if patient else 1):
                 break
             u, last = u + found.correction, found.size
             if last < tolerance:

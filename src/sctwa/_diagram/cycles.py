@@ -15,6 +15,7 @@ from sctwa._diagram.mesh import DEGREE, GAUSS, RADAU, Sampler, Scheme, divided
 from sctwa._diagram.spectrum import Spectrum, eigenvalues, logarithms
 
 FEWEST, MOST = 8, 1000  # intervals
+MOST_WORK = 4e7  # intervals times variables cubed: a call of a third of a second, which Ctrl-C cannot interrupt
 # The e-folds by which an offset may grow within a lap, and over it. Beyond lie the canards of very stiff flows and
 # tangles of saddle cycles, at ever greater cost.
 MOST_GROWTH, MOST_UNSTABLE = 250, 80
@@ -60,6 +61,7 @@ class Cycles(Chart):
     def __init__(self, family: Family, mesh: np.ndarray, nodes: np.ndarray) -> None:
         self.family, self.mesh, self.shares = family, mesh, mesh[1:] - mesh[:-1]
         self.shape, self.scheme = nodes.shape, _scheme(family)
+        self._most = min(MOST, MOST_WORK / family.d**3)
         self.scales = family.scales(nodes[:, 0]).max(axis=0)
         self.weights = np.zeros(nodes.size + 2)
         self._nodes(self.weights)[:, 0] = self._phase = self.shares[:, None] / self.scales**2 / family.d
@@ -151,7 +153,7 @@ class Cycles(Chart):
 
     def _remeshed(self, parts: np.ndarray, *points: Point) -> list[Point]:
         """On a mesh with about so many intervals in place of each."""
-        mesh = divided(self.mesh, parts * min(1, 2 * MOST / parts.sum()), FEWEST)
+        mesh = divided(self.mesh, parts * min(1, 2 * self._most / parts.sum()), FEWEST)
         vectors = np.array([one for p in points for one in (p.u, p.tangent, p.bend + 0 * p.u)]).T
         values = self.scheme.sampler(self.mesh, self.scheme.times(mesh))(vectors[:-2].reshape(*self.shape[:2], -1))
         vectors = np.vstack([values.reshape(-1, 3 * len(points)), vectors[-2:]]).T.copy().reshape(len(points), 3, -1)
@@ -172,14 +174,14 @@ class Cycles(Chart):
         density, n = parts / self.shares, len(parts)
         beside = np.maximum(density[np.arange(-1, n - 1)], density[np.arange(1 - n, 1)])
         wanted = np.maximum(parts, np.minimum(0.5 * beside * self.shares, 1.5 * parts))
-        if not wanted.sum() < MOST or (self.family.d > 2 and point.spectrum.growth[0] > MOST_UNSTABLE):
+        if not wanted.sum() < self._most or (self.family.d > 2 and point.spectrum.growth[0] > MOST_UNSTABLE):
             return None
         if parts.max() < ROUGH / SMOOTH and max(wanted.sum(), FEWEST) > 0.75 * n:
             return point.in_chart(Cycles(self.family, self.mesh, self._nodes(point.u)))
         return self._remeshed(wanted, point)[0]
 
     def finer(self, point: Point) -> Point | None:
-        return self._remeshed(np.full(len(self.shares), 2), point)[0] if len(self.shares) < MOST else None
+        return self._remeshed(np.full(len(self.shares), 2), point)[0] if len(self.shares) < self._most else None
 
     def refined(self, here: Point, there: Point) -> tuple[Point, Point] | None:
         if (parts := self._parts_at(there)).max() < TOO_ROUGH / SMOOTH:

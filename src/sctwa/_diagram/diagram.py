@@ -17,6 +17,7 @@ from sctwa._diagram.orbits import FlowSearch, Guess, map_guesses
 
 MOST_BRANCHES = 300
 GUESSES, ROUNDS, REACH = 96, 6, 10  # the last in widths of the box, from its centre
+NUDGES = 48  # guesses round a branch point of several directions
 NARROWEST = 1e-4  # window of stability whose doubling is followed, in the range: less than a plot can show
 SAME_BIFURCATION = 3e-4  # between signatures
 
@@ -39,7 +40,7 @@ def _solve(chart: Chart, guess: np.ndarray) -> Point | None:
     """At the guess's own value of the parameter."""
     normal = np.zeros(len(guess))
     normal[-1] = 1
-    return chart.correct(guess, normal)
+    return chart.correct(guess, normal, patient=True)
 
 
 def _is_isolated(point: Point) -> bool:
@@ -73,7 +74,7 @@ class Diagram:
         self.family, self.max_period, self._rng, self._progress = family, max_period, rng, progress
         self.branches: list[Branch] = []
         self.bifurcations: list[tuple[Bifurcation, Branch]] = []
-        self.unfollowed: list[Bifurcation] = []  # whose new branch could not be started
+        self.unstarted: list[float] = []  # the parameter, wherever a branch is known of but could not be started
         self.is_cut_short = self.has_continuum = False
 
     def _is_new(self, point: Point) -> bool:
@@ -156,7 +157,7 @@ class Diagram:
         chart = _chart(origin)
         if _is_equilibrium(chart) and np.count_nonzero((gaps := origin.spectrum.gaps()) <= 3 * gaps.min()) > 1:
             # Symmetry has brought several eigenvalues at once, and no one direction leads to all the new branches.
-            nudges = self._rng.normal(size=(GUESSES, len(origin.u))) * chart.weights**-0.5
+            nudges = self._rng.normal(size=(NUDGES, len(origin.u))) * chart.weights**-0.5
             self._add_equilibria_from(origin.u + 10 * FIRST_STEP * nudges)
             return
         way = chart.across(origin) if way is None else way
@@ -169,7 +170,7 @@ class Diagram:
                     break
             else:
                 if (chart.states(origin.u + FIRST_STEP * heading) > self.family.floor).all():
-                    self.unfollowed.append(bifurcation)
+                    self.unstarted.append(origin.u[-1])
                 continue
             allowed = (chart.states(start.u) > self.family.floor).all() and 0 < start.u[-1] < 1
             if allowed and self._is_new(start):
@@ -213,19 +214,21 @@ class Diagram:
         self._follow_bifurcations()
 
     def _add_guesses(self, found: Iterable[Guess]) -> None:
-        for chart, guess, laps in found:
+        for chart, guess, laps, is_certain in found:
             self._progress()
-            is_wanted = _is_equilibrium(chart) or max(laps, 1) <= self.max_period
-            if not is_wanted or (start := self._start(chart, guess)) is None:
+            if laps > self.max_period and not _is_equilibrium(chart):
                 continue
-            if isinstance(chart, Cycles):  # on a mesh that suits it, or it would not be known again
+            start = self._start(chart, guess)
+            if start and isinstance(chart, Cycles):  # on a mesh that suits it, or it would not be known again
                 adapted = chart.adapted(start)
                 start = adapted and _solve(adapted.chart, adapted.u)
+            if start is None and is_certain:
+                self.unstarted.append(guess[-1])
             # A chaotic orbit comes close to countless saddle cycles, of which chance would pick a few.
             if start is None or start.spectrum.neutral or 0 < start.spectrum.unstable < len(start.spectrum.rates):
                 continue
             if start.chart.is_simple(start.u) and self._is_new(start) and _is_isolated(start):
-                self._explore(start, max(laps, 1))
+                self._explore(start, laps)
                 self._follow_bifurcations()
 
     def add_attractors(self, n_values: int) -> None:

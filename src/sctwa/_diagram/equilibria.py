@@ -6,6 +6,7 @@ from sctwa._diagram.family import Family
 
 STEPS, LONGEST = 40, 0.5  # of Newton's method, and its longest in lengths of a step
 CONVERGED, PATIENCE = 1e-9, 4
+WORK = 1e9  # operations in one step of Newton's method for all the guesses, which Ctrl-C cannot interrupt
 RARE = 3  # while something is reached by fewer guesses than this, other things may have been missed
 
 
@@ -49,7 +50,7 @@ def converge(family: Family, guesses: np.ndarray, steps: int = STEPS, enough: fl
 
 def guesses(family: Family, count: int, rng: np.random.Generator) -> np.ndarray:
     """From all over the box, from the system's initial state, and from the ends of the ranges."""
-    points = family.spread(count, rng)
+    points = family.spread(max(min(count, int(WORK / family.d**3)), 32), rng)
     points[:16, family.d :] = np.arange(16)[:, None] // 2 % 2  # a branch may only dip into the range
     if family.system.initial:
         points[16:32, : family.d] = np.array(list(family.system.initial.values())) / family.widths

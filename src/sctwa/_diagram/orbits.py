@@ -1,6 +1,7 @@
 """Guesses of solutions that no known branch leads to, from where orbits go at several values of the parameter."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,13 @@ from sctwa._diagram.family import Family
 from sctwa._diagram.fixed_points import FixedPoints, spectrum_of
 from sctwa._diagram.lookup import nearest_chords, solutions_at
 
-Guess = tuple[Chart, np.ndarray, int]  # and its laps
+
+class Guess(NamedTuple):
+    chart: Chart
+    u: np.ndarray
+    laps: int = 1
+    is_certain: bool = False  # that an attractor lies here
+
 
 STARTS = 4  # at each value
 LEGS, ATTEMPTS = 6, (3, 5)  # each leg is twice as long as the last. After these, what still moves is tried as a cycle
@@ -24,6 +31,7 @@ CLOSES = 0.02  # the gap after a lap, as a share of its size, up to which Newton
 JUMP = 0.05  # of its size, between samples at even times, beyond which a lap needs uneven ones
 FEW_SWINGS, MANY_SWINGS = 4, 20  # in a leg: too few to have seen the orbit settle, and enough to see a lap of 8
 STEPS_A_LEG, SAMPLES = 400, 600
+STOPS = 25  # for each sample of the implicit solver, which gives up after so many steps without one
 REACH = 100  # widths of the box
 MAP_VALUES, MAP_STEPS = 16, 300  # times as many values as for a flow, since windows are narrow and iterating is cheap
 
@@ -65,7 +73,7 @@ def map_guesses(family: Family, n_values: int, max_period: int, rng: np.random.G
     returns = np.abs((orbits[:, 1:] - orbits[:, :1]) / family.scales(orbits[:, :1])).max(axis=2) < AT_REST
     for k in np.flatnonzero(returns.any(axis=1)):
         states = orbits[k, returns[k].argmax() :: -1]
-        yield FixedPoints(family, states), np.append(states, points[k, -1]), len(states)
+        yield Guess(FixedPoints(family, states), np.append(states, points[k, -1]), len(states))
 
 
 class FlowSearch:
@@ -122,8 +130,9 @@ class FlowSearch:
         # It is a hundred times slower, so it follows one orbit for each value.
         for k in stiff[np.unique(points[stiff, -1], return_index=True)[1]] if dynamics is self.family.forwards else ():
             self._stiff.add(points[k, -1])
-            if len(path := dynamics.flow(starts[k], np.linspace(0, duration, samples + 1), 1e-5)) > samples:
-                paths[k] = path[1:]
+            times = np.linspace(0, duration, samples * STOPS + 1)
+            if len(path := dynamics.flow(starts[k], times, 1e-5)) == len(times):
+                paths[k] = path[STOPS::STOPS]
         paths[~(dynamics.distance(paths[:, -1], dynamics.low) < REACH)] = np.nan
         paths[..., :-1] /= self.family.widths
         paths[..., -1] = points[:, -1:]
@@ -137,7 +146,7 @@ class FlowSearch:
 
     def _guess(self, times: np.ndarray, lap: np.ndarray, value: float) -> Guess:
         # A burst has many spikes but one slow wave; a doubled cycle has as many turns in every variable.
-        return *Cycles.through(self.family, times, lap, value), _swings(self.family, lap)
+        return Guess(*Cycles.through(self.family, times, lap, value), max(_swings(self.family, lap), 1))
 
     def _lap(self, dynamics: Dynamics, path: np.ndarray, duration: float, steps: int) -> Guess | None:
         """If the path ends in a lap that all but closes."""
@@ -163,9 +172,11 @@ class FlowSearch:
         for found in flow_census(dynamics, np.array([state]), explore=False).attractors:
             start = np.append(found.route[0] / family.widths, point[-1])
             if found.kind == "point":
-                yield FixedPoints(family, start[None, :-1]), start, 1
+                yield Guess(FixedPoints(family, start[None, :-1]), start)
             elif found.kind == "cycle":
-                yield self._guess(*self._resampled(family.forwards, start, found.period), point[-1])
+                yield self._guess(*self._resampled(family.forwards, start, found.period), point[-1])._replace(
+                    is_certain=True
+                )
 
     def _attempts(
         self, points: np.ndarray, which: np.ndarray, span: float, leg: int, *, backwards: bool
@@ -202,7 +213,7 @@ class FlowSearch:
             going = np.isfinite(moved)
             going[going] = ~self._arrived(points[going], which[going], backwards=backwards)
             for point in points[going & (moved < AT_REST)]:
-                yield FixedPoints(family, point[None, :-1]), point, 1
+                yield Guess(FixedPoints(family, point[None, :-1]), point)
             going &= moved >= AT_REST
             points, which = points[going], which[going]
             for k in np.unique(which) if leg in ATTEMPTS else ():

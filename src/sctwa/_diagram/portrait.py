@@ -14,7 +14,6 @@ from sctwa._diagram.spectrum import Spectrum
 from sctwa.systems import System
 
 GUESSES, ROUNDS, LEAST_ROUNDS = 512, 64, 2
-WORK = 1e9  # operations in one step of Newton's method for all the guesses, which Ctrl-C cannot interrupt
 STEPS, VAGUE = 100, 1e-5  # towards a triple zero, each step gains a third, and rounding leaves about this much
 SAME, SAME_DEGENERATE = 1e-6, 1e-3  # in lengths of a step
 MOST_DEGENERATE = 20  # beyond which they are taken to be samples of a continuum
@@ -72,10 +71,9 @@ def find_equilibria(system: System, rng: np.random.Generator) -> list[Equilibriu
     """Within the bounds. Guesses go on until each equilibrium has been reached by several."""
     family = checked_family(system, {})
     states, degenerate, hits = np.empty((0, family.d)), np.empty(0, bool), np.empty(0, int)
-    count = int(np.clip(WORK / family.d**3, 32, GUESSES))
     with np.errstate(all="ignore"):
         for done in tqdm(range(1, ROUNDS + 1), desc="Seeking equilibria", delay=3, leave=False):
-            for state in _within_bounds(family, converge(family, guesses(family, count, rng), STEPS, VAGUE)):
+            for state in _within_bounds(family, converge(family, guesses(family, GUESSES, rng), STEPS, VAGUE)):
                 gaps = np.abs((states - state) / family.scales(state)).max(axis=1)
                 if (same := gaps < np.where(degenerate, SAME_DEGENERATE, SAME)).any():
                     hits[same] += 1

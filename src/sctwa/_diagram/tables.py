@@ -48,16 +48,16 @@ def _gaps(diagram: Diagram) -> list[str]:
     family, branches = diagram.family, diagram.branches
     places = {
         "A branch could not be followed beyond {}.": [
-            branch.points[end] for branch in branches for end in (0, -1) if branch.ends[end] == "stalled"
+            branch.points[end].u[-1] for branch in branches for end in (0, -1) if branch.ends[end] == "stalled"
         ],
-        "The branch that is born at {} could not be started.": [one.point for one in diagram.unfollowed],
-        "Stability changes abruptly at {}, as at a kink of the equations.": [
-            one.point for one, _ in diagram.bifurcations if one.kind == "unresolved"
+        "A branch could not be started at {}.": diagram.unstarted,
+        "Stability changes abruptly at {}, and no bifurcation could be located.": [
+            one.point.u[-1] for one, _ in diagram.bifurcations if one.kind == "unresolved"
         ],
     }
     gaps = []
-    for sentence, points in places.items():
-        if values := dict.fromkeys(f"{family.parameters(point.u[-1:])[0]:.6g}" for point in points[:8]):
+    for sentence, shares in places.items():
+        if values := dict.fromkeys(f"{family.parameters(np.array([share]))[0]:.6g}" for share in shares[:8]):
             gaps.append(sentence.format(f"{family.names[0]} = {', '.join(values)}"))
     if diagram.has_continuum:
         gaps.append("Some equilibria are not isolated, but fill a curve or a surface. Those are left out.")

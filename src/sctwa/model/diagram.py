@@ -16,7 +16,7 @@ from sctwa._diagram.diagram import Diagram
 from sctwa._diagram.tables import tabulate
 from sctwa.systems import System
 
-MOST_VARIABLES = 100  # of a flow whose cycles are followed: the cost grows as the cube
+MOST_VARIABLES = 64  # of a flow whose cycles are followed: the cost grows as the cube
 
 
 def bifurcation_diagram(
@@ -32,7 +32,7 @@ def bifurcation_diagram(
     """Follow the equilibria and the cycles of a flow or a map over one parameter, and locate their bifurcations.
 
     Branches start from Newton's method all over the box, from the bifurcations of other branches, and from the
-    attractors that orbits reach. Each is followed by pseudo-arclength continuation, the cycles of a flow by Gauss
+    attractors that orbits reach. Each is followed by pseudo-arclength continuation, the cycles of a flow by
     collocation. Eigenvalues and Floquet multipliers give their stability, and the first Lyapunov coefficient the
     criticality of a Hopf point.
 
