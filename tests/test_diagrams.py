@@ -302,7 +302,7 @@ def test_a_diagram_survives_a_file(neuron, form, tmp_path):
 
 @pytest.mark.parametrize("rng", [0, 1, 4])
 def test_a_symmetry_breaks_whichever_branch_is_met_first(rng):
-    # Sparrow's book on these equations gives 312.98.
+    # The value that is usually quoted is 312.98.
     system = System(lorenz().equations, {"r": 300}, {"x": (-80, 80), "y": (-150, 150), "z": (0, 500)})
     result = diagram(system, (240, 320 + 7 * rng), "r", rng=rng)
     assert_points(result, [("branch_point", 312.98)], rel=1e-4)

@@ -97,7 +97,7 @@ class Chart(ABC):
             if last < tolerance:
                 point = Point(self, u, found.tangent / self.length(found.tangent), found.spectrum())
                 # The spectrum is from before the correction, whose size may be all that leaves it undecided.
-                if last < 1e-3 * self.tolerance or not point.spectrum.neutral:
+                if last < 1e-4 * self.tolerance or not point.spectrum.neutral:
                     break
         return point
 
@@ -181,7 +181,7 @@ class Arc:
     def at(self, place: float) -> Point | None:
         if place not in self._known:
             guess = self.guess(place)
-            point = self.chart.correct(guess.u, self._normal, self.chart.tolerance / 10)
+            point = self.chart.correct(guess.u, self._normal, self.chart.tolerance / 200)
             # Beside a branch point, Newton's method can land on the other branch.
             if point is None or not self.chart.weights @ (point.tangent * guess.tangent) > 0.95:
                 return None

@@ -56,11 +56,12 @@ def _log_multipliers(transfers: np.ndarray, rates: np.ndarray) -> np.ndarray:
 class Cycles(Chart):
     """The unknowns are the states at the nodes of the `mesh`, the logarithm of the period, and the parameter."""
 
-    tolerance, longest, sharpest, slack, doubted = 1e-5, 0.12, 0.45, 1e-5, 3e-3
+    tolerance, longest, sharpest, slack, doubted = 2e-4, 0.12, 0.45, 1e-5, 3e-3
 
     def __init__(self, family: Family, mesh: np.ndarray, nodes: np.ndarray) -> None:
         self.family, self.mesh, self.shares = family, mesh, mesh[1:] - mesh[:-1]
         self.shape, self.scheme = nodes.shape, _scheme(family)
+        self._wanted: dict[Point, np.ndarray] = {}
         self._most = min(MOST, MOST_WORK / family.d**3)
         self.scales = family.scales(nodes[:, 0]).max(axis=0)
         self.weights = np.zeros(nodes.size + 2)
@@ -135,8 +136,6 @@ class Cycles(Chart):
         Collocation understates what an offset gains or loses in a long interval. So all growth is resolved, and, where
         it costs least, enough decay to outweigh it. Resolving all the decay of a stiff flow would never end.
         """
-        if self.family.d == 2:
-            return 0.0
         points = np.empty((len(self.shares), 2, self.family.d + 1))
         points[..., :-1], points[..., -1] = self._nodes(u)[:, [DEGREE // 2 + 1, DEGREE]], u[-1]
         rates = np.linalg.eigvals(np.nan_to_num(self.family.linearised(points)[1][..., :-1], posinf=0, neginf=0))
@@ -165,11 +164,14 @@ class Cycles(Chart):
 
     def _parts_at(self, point: Point) -> np.ndarray:
         """The mesh's error breaks a symmetry, and would round a pitchfork off into a mere corner."""
-        is_delicate = self.family.d > 2 and point.spectrum.gaps().min() < DELICATE
-        return _parts(self.family, self._nodes(point.u)) * (2 if is_delicate else 1)
+        if point not in self._wanted:  # it is asked at the end of one step, and at the start of the next
+            is_delicate = self.family.d > 2 and point.spectrum.gaps().min() < DELICATE
+            self._wanted[point] = _parts(self.family, self._nodes(point.u)) * (2 if is_delicate else 1)
+        return self._wanted[point]
 
     def adapted(self, point: Point) -> Point | None:
-        parts = np.maximum(self._parts_at(point), self._unresolved(point.u) / SMOOTH)
+        parts = self._parts_at(point)
+        parts = parts if self.family.d == 2 else np.maximum(parts, self._unresolved(point.u) / SMOOTH)
         # A feature moves between one step and the next, so its neighbours are kept fine too.
         density, n = parts / self.shares, len(parts)
         beside = np.maximum(density[np.arange(-1, n - 1)], density[np.arange(1 - n, 1)])
@@ -177,7 +179,9 @@ class Cycles(Chart):
         if not wanted.sum() < self._most or (self.family.d > 2 and point.spectrum.growth[0] > MOST_UNSTABLE):
             return None
         if parts.max() < ROUGH / SMOOTH and max(wanted.sum(), FEWEST) > 0.75 * n:
-            return point.in_chart(Cycles(self.family, self.mesh, self._nodes(point.u)))
+            chart = Cycles(self.family, self.mesh, self._nodes(point.u))
+            # Lengths need only be roughly in scale, and the old chart has its work done.
+            return point if np.abs(chart.scales / self.scales - 1).max() < 0.1 else point.in_chart(chart)
         return self._remeshed(wanted, point)[0]
 
     def finer(self, point: Point) -> Point | None:
@@ -202,7 +206,7 @@ class Cycles(Chart):
 
     def departures(self, u: np.ndarray) -> dict[str, np.ndarray]:
         nodes = self._nodes(u) / self.scales
-        return {"hopf": nodes[:, 0] - self.mean(nodes), "period_doubling": nodes[:, 0] - self._halfway(nodes)}
+        return {"hopf": nodes[:, 0] - self.shares @ nodes[:, 0], "period_doubling": nodes[:, 0] - self._halfway(nodes)}
 
     def is_simple(self, u: np.ndarray) -> bool:
         nodes = self._nodes(u)

@@ -87,7 +87,9 @@ class Diagram:
         start = _solve(chart, guess)
         if _is_equilibrium(chart):
             values, slopes = self.family.linearised((guess if start is None else start.u)[None])
-            gaps = spectrum_of(self.family, np.nan_to_num(slopes, posinf=0, neginf=0), 0).gaps()
+            if not np.isfinite(slopes).all():
+                return None
+            gaps = spectrum_of(self.family, slopes, 0).gaps()
             if gaps.min() <= 10 * self.family.rounding * gaps.max():
                 is_solution = np.abs(values - guess[:-1] * self.family.is_map).max() <= 1e-9 * gaps.max()
                 self.has_continuum |= bool(is_solution and 0 < guess[-1] < 1)
@@ -165,7 +167,7 @@ class Diagram:
         # The two sides of a new cycle are the same cycle, half a period apart.
         for heading in (way, -way) if bifurcation.kind == "branch_point" else (way,):
             for step in FIRST_STEP * np.array([1, 0.1, 0.01, 5]):
-                start = chart.correct(origin.u + step * heading, chart.weights * heading, chart.tolerance * step)
+                start = chart.correct(origin.u + step * heading, chart.weights * heading, chart.tolerance * step / 10)
                 if start is not None and chart.length(start.u - origin.u) < 30 * step:
                     break
             else:

@@ -103,7 +103,8 @@ class Family:
 
     def natural(self, points: np.ndarray) -> np.ndarray:
         """In the user's units."""
-        values = self._origin + points * self._units
+        values = points * self._units
+        values += self._origin
         for k in self._logarithmic:
             values[..., k] = np.exp(values[..., k])
         return values

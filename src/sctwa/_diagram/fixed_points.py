@@ -37,7 +37,7 @@ def spectrum_of(family: Family, slopes: np.ndarray, error: float) -> Spectrum:
 class FixedPoints(Chart):
     """The unknowns are each state of an orbit of this `period`, and the parameter."""
 
-    tolerance, longest, sharpest = 1e-7, 0.05, 0.25
+    tolerance, longest, sharpest = 3e-6, 0.05, 0.25
 
     def __init__(self, family: Family, states: np.ndarray) -> None:
         self.family, self.period = family, len(states)
