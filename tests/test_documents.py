@@ -19,6 +19,8 @@ TOOLS = {
     "cycle": "cycle_phase",
     "comparison": "compare_conditions",
     "path": "transition_path",
+    "diagram": "bifurcation_diagram",
+    "trajectory": "trajectory",
 }
 ROOT = Path(__file__).parents[1]
 PAGES = [

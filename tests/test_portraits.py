@@ -95,3 +95,18 @@ def test_a_chaotic_attractor_is_drawn_by_an_orbit():
     ax = sctwa.pl.phase_portrait(System({"x": "3.9*x*(1 - x)"}, bounds={"x": (0, 1)}, kind="map"), n_starts=2)
     x = max((line.get_xdata() for line in ax.lines), key=len)
     assert (x.min(), x.max()) == pytest.approx((3.9 * 0.975 * 0.025, 0.975), abs=1e-3)
+
+
+def test_time_and_periodic_variables():
+    forced = System({"x": "-a*x + sin(t)"}, {"a": 1}, {"x": (-2, 2)})
+    with pytest.raises(ValueError, match="depend on time"):
+        sctwa.model.bifurcation_diagram(forced, "a", (1, 2))
+    pendulum = System(
+        {"q": "v", "v": "a - 0.2*v - sin(q)"}, {"a": 0.5}, {"q": (0, 2 * np.pi), "v": (-4, 4)}, periodic="q"
+    )
+    with pytest.raises(ValueError, match=r"periodic variables \['q'\]"):
+        sctwa.model.bifurcation_diagram(pendulum, "a", (0, 2))
+    assert sctwa.model.equilibria(pendulum.with_params(a=0))["q"].to_numpy() == pytest.approx([0, np.pi], abs=1e-8)
+    [cycle] = (line for line in sctwa.pl.phase_portrait(pendulum, n_starts=8).lines if line.get_label() == "cycle")
+    assert np.ptp(drawn(cycle.axes, "cycle")[:, 0]) > 6
+    assert np.nanmax(np.abs(np.diff(cycle.get_xdata()))) < 0.2  # no stroke across the seam

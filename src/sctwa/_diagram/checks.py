@@ -41,12 +41,12 @@ def checked_family(system: System, ranges: Mapping[str, object]) -> Family:
     for name in ranges:
         if name not in system.params:
             raise ValueError(f"The system has no parameter {name!r}. It has {list(system.params)}.")
-    if getattr(system, "depends_on_time", False):
+    if system.depends_on_time:
         raise ValueError(
             "The equations depend on time, so they have no equilibria to follow. "
             "Use sctwa.model.dynamic_regime or sctwa.model.bifurcation_boundary."
         )
-    if ranges and (periodic := getattr(system, "periodic", ())):
+    if ranges and (periodic := system.periodic):
         raise ValueError(
             f"Branches are not followed round the periodic variables {list(periodic)}. Use "
             "sctwa.model.bifurcation_boundary, or leave periodic= out for the solutions that do not wind."

@@ -55,7 +55,8 @@ class Family:
         if not equations or any(probe.equations != equations for probe in probes):
             return None
         fixed, formulas = {}, {}
-        for name in (name for name in probes[0].params if name not in self.names):
+        used = set(NAME.findall(" ".join(equations.values()))) - set(self.names)
+        for name in (name for name in probes[0].params if name in used):
             values = np.array([probe.params[name] for probe in probes])
             if (values == values[0]).all():
                 fixed[name] = values[0]

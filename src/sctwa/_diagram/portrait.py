@@ -63,7 +63,7 @@ def _describe(family: Family, state: np.ndarray, *, degenerate: bool) -> Equilib
 def _within_bounds(family: Family, states: np.ndarray) -> np.ndarray:
     shares = states - family.low / family.widths
     # The two ends of a periodic variable are one place.
-    seam = np.isin(family.system.variables, getattr(family.system, "periodic", ()))
+    seam = np.isin(family.system.variables, family.system.periodic)
     return states[((shares > -SAME) & (shares < np.where(seam, 1 - SAME, 1 + SAME))).all(axis=1)]
 
 

@@ -1,7 +1,9 @@
 from .boundary import bifurcation_boundary as bifurcation_boundary
+from .diagram import bifurcation_diagram as bifurcation_diagram
 from .fields import classify_fields as classify_fields
 from .landscape import ddga_landscape as ddga_landscape
 from .morse import morse_graph as morse_graph
 from .path import transition_path as transition_path
 from .regime import dynamic_regime as dynamic_regime
+from .rest_states import equilibria as equilibria
 from .time_course import trajectory as trajectory

@@ -24,6 +24,9 @@ from sctwa._boundary.sweep import Sweep, sweep
 from sctwa._boundary.transitions import transitions_of
 from sctwa._core.attractors.kinds import KINDS
 from sctwa._core.compiling import one_blas_thread
+from sctwa._diagram.checks import checked_family
+from sctwa._diagram.curves import bifurcation_curves
+from sctwa._diagram.family import Family
 from sctwa._morse.classes import class_graph
 from sctwa.model.labellers import PATTERNS, Continuation, Labeller
 from sctwa.systems import System
@@ -32,6 +35,7 @@ OUR_COLUMNS = (
     *("label", "evaluated", "confidence", "failure", "n_sets", "n_attractors", "continuation"),
     *("along", "position", "low", "high", "before", "after"),
 )
+MOST_FOR_CURVES = 20  # variables, beyond which the curves could take longer than a small sweep
 
 
 def _evaluations(grid: ParameterGrid, budget: float, strategy: str) -> int:
@@ -76,6 +80,23 @@ def _columns(grid: ParameterGrid, found: Sweep, counts: Mapping[str, list[int]])
     }
 
 
+def _plane(system: Any, grid: ParameterGrid, label: Any, curves: bool | None) -> Family | None:
+    """The plane in which to continue bifurcation curves, if that is wanted and can be done."""
+    ranges = {name: (values[0], values[-1]) for name, values in grid.axes.items() if len(values) > 1}
+    if curves and not (isinstance(system, System) and len(ranges) == 2):
+        raise ValueError("curves=True needs a System, and exactly two axes with several values. Leave curves= out.")
+    if curves is False or not isinstance(system, System) or len(ranges) != 2:
+        return None
+    if not curves and (label != "regime" or not system.equations or len(system.variables) > MOST_FOR_CURVES):
+        return None
+    try:
+        return checked_family(system.with_params(**{name: values[0] for name, values in grid.axes.items()}), ranges)
+    except ValueError:
+        if curves:
+            raise
+        return None
+
+
 def bifurcation_boundary(
     system: System | Callable[..., Any],
     axes: Mapping[str, ArrayLike],
@@ -83,6 +104,7 @@ def bifurcation_boundary(
     label: Literal["regime", "classifier", "morse_graph"] | Callable[[System], Any] = "regime",
     budget: float = 0.1,
     strategy: Literal["adaptive", "exhaustive", "uniform", "algorithm_d", "algorithm_n"] = "adaptive",
+    curves: bool | None = None,
     n_jobs: int | None = None,
     checkpoint: str | PathLike[str] | None = None,
     key_added: str = "bifurcation",
@@ -104,6 +126,9 @@ def bifurcation_boundary(
         The share of the grid that may be evaluated. At 1, the sweep is exhaustive.
     strategy
         `adaptive` is ours. `algorithm_d`, `algorithm_n` and `uniform` are the published ones, for comparison.
+    curves
+        Whether to continue the folds and Hopf points of equilibria across a plane of two parameters. By default that is
+        done for the label `regime`, where the equations are text, have up to 20 variables, and do not depend on time.
     n_jobs
         Workers, as joblib takes them. Inside `joblib.parallel_config(backend="dask")`, those of the cluster.
         The result does not depend on them.
@@ -126,6 +151,8 @@ def bifurcation_boundary(
       for which the label is missing. Our own labels add `n_attractors`, and Morse graphs `n_sets`.
     - `uns["bifurcation"]`: `transitions`, `classes`, `estimated_error` as a share of the grid, `n_evaluated`,
       `n_failed`, `params` and `format`.
+    - With curves, `uns["bifurcation"]["curves"]`: a row for each point, with its `curve`, `kind`, `criticality`, and
+      the two parameters as `x` and `y`.
     - For an exhaustive sweep of Morse graphs, `obs["continuation"]`, and `continuation_classes` and
       `continuation_edges` in `uns["bifurcation"]`.
     """
@@ -136,6 +163,7 @@ def bifurcation_boundary(
     count = _evaluations(grid, budget, strategy)
     strategy = "exhaustive" if count == grid.count else strategy
     labeller = Labeller.of(system, label, options, grid.axes, int(generator.integers(2**32)))
+    plane = _plane(system, grid, label, curves)
     of_sbml = type(system).__module__.startswith("sctwa.systems.sbml")  # which needs optional packages to import
     evaluate = Evaluator(n_jobs, Checkpoint(checkpoint, lambda: (labeller, tuple(grid.axes.items())), of_sbml=of_sbml))
     with one_blas_thread():
@@ -147,7 +175,7 @@ def bifurcation_boundary(
     counts, texts = _counts(found.labels, kind), np.array([str(one) for one in found.labels], object)
     columns = _columns(grid, found, counts)
     classes = {"n_points": np.bincount(found.codes + 1, minlength=len(texts) + 1)[1:], **counts}
-    entry = {
+    entry: dict[str, Any] = {
         "params": {
             "axes": np.array(list(grid.axes), object),
             "label": kind,
@@ -166,6 +194,10 @@ def bifurcation_boundary(
         table = pd.DataFrame({"label": texts[found.codes[firsts]], "n_points": sizes})
         entry["continuation_classes"] = table[numbers >= 0].reset_index(drop=True)
         entry["continuation_edges"] = pd.DataFrame(touching, columns=["first", "second"])
+    if plane is not None:
+        with one_blas_thread():
+            entry["curves"] = pd.DataFrame(bifurcation_curves(plane, generator))
+        entry["params"]["curve_axes"] = np.array(plane.names, object)
     adata = numbered_rows(grid.count)
     write_result(
         Container.of(adata, None),

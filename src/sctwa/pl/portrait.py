@@ -82,7 +82,7 @@ def _attracting_sets(system: System, census: Census) -> list[tuple[str, np.ndarr
 
 def _within_period(system: System, states: np.ndarray, *, closed: bool) -> np.ndarray:
     """With periodic variables brought into the box, and a row of NaN wherever the orbit crosses its seam."""
-    if not (periodic := np.isin(system.variables, getattr(system, "periodic", ()))).any():
+    if not (periodic := np.isin(system.variables, system.periodic)).any():
         return states
     low, widths = system.box[0], np.ptp(system.box, axis=0)
     states = np.where(periodic, low + (states - low) % widths, states)

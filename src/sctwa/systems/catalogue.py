@@ -73,7 +73,7 @@ def van_der_pol(mu: float = 0.5) -> System:
 def bz_reaction(a: float = 10.0, b: float = 2.5) -> System:
     """A chemical oscillator. Its rest state is unstable, and it cycles, where b < 3a/5 − 25/a.
 
-    For a above about 17 the bifurcation is subcritical, and a cycle outlasts that line by a sliver.
+    For a above about 18.5 the bifurcation is subcritical, and a cycle outlasts that line by a sliver.
     """
     return System(
         {"x": "a - x - 4*x*y/(1 + x**2)", "y": "b*x*(1 - y/(1 + x**2))"},
