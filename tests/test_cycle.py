@@ -178,6 +178,14 @@ def test_arrows_that_run_against_the_markers_are_named(read):
     assert np.median(degrees_between(adata.obs["cycle_phase"][both], expected["cycle_phase"][both])) < 25
 
 
+def test_scvelos_velocities_do_not_bend_the_cycle(read, data_folder):
+    expected, adata = with_cycle(read("pancreas_counts")), sctwa.datasets.pancreas(data_folder / "pancreas_counts.h5ad")
+    obs = with_cycle(adata)
+    assert np.mean(obs["cycle_stage"] == expected["cycle_stage"]) > 0.93
+    assert np.histogram(obs["cycle_phase"].dropna(), 6)[0].max() < obs["cycle_phase"].notna().sum() / 3
+    assert adata.uns["cycle"]["evidence"] == "counts"
+
+
 def test_arrows_alone():
     positions, velocities, truth = ring()
     drawn = cells(positions, velocities)

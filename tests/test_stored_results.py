@@ -12,7 +12,7 @@ import pytest
 
 import sctwa
 from sctwa._anndata.containers import Container
-from sctwa._anndata.records import written_keys
+from sctwa._anndata.records import stored_entry, written_keys
 from sctwa._anndata.results import read_result, write_result
 
 pytestmark = pytest.mark.filterwarnings(
@@ -256,6 +256,6 @@ def test_lazily_read_results_give_the_same(analysed, tmp_path, form):
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.h5ad")), ids=lambda path: path.stem)
 def test_lazily_read_results_of_every_format_plot(path):
     adata = ad.read_h5ad(path)
-    [key] = NAMES.keys() & adata.uns.keys()
-    plot = READERS[key][0]
+    [tool] = {entry["tool"] for key in adata.uns if (entry := stored_entry(adata, key))} - {"pp.velocity"}
+    plot = getattr(sctwa.pl, tool.partition(".")[2])
     np.testing.assert_array_equal(outcome(plot(ad.experimental.read_lazy(path))), outcome(plot(adata)))

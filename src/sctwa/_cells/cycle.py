@@ -17,6 +17,7 @@ from sctwa._cycle.start import SEARCHED, Loop
 from sctwa._fit.harmonics import TURN
 
 G0, UNNAMED = "G0", "cycling"
+ROUTES_SAY = 4  # times the genes, in the phase of a loop that was fitted to velocities and no counts
 MOST_ORDERED = 20 * SEARCHED  # cells, among which those of a small loop are sought
 
 
@@ -27,7 +28,7 @@ class Genes:
     read: Callable[[np.ndarray], csr_array]
     peaks: np.ndarray  # by `marker_peaks`
     batches: np.ndarray  # of each cell
-    have_velocities: bool  # and no counts. A route then knows more than expression does, and has half the say
+    have_velocities: bool  # and no counts. A route then knows more than expression does
 
 
 def retimed(route_phases: np.ndarray, phases: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -49,6 +50,7 @@ class Phases:
     order: np.ndarray  # of some cells, of which every leading part is a fair sample
     cycle: Cycle | None = None
     route_period: float = 0.0  # of the largest loop, if the phases are its route's
+    by_expression: np.ndarray | None = None  # the phases before velocities had a say
 
     @classmethod
     def of_expression(cls, genes: Genes) -> "Phases":
@@ -87,18 +89,18 @@ class Phases:
         (placed, errors), cycling = np.full((2, len(self.phases)), np.nan), np.zeros(len(self.phases), bool)
         rows = np.flatnonzero(np.isfinite(self.on_loops) | (not loops_only))
         placed[rows], errors[rows], cycling[rows] = cycle.place(rows)
-        on_loops = self.on_loops.copy()
+        on_loops, plain = self.on_loops.copy(), placed.copy() if genes.have_velocities else None
         for cells in loops:
             if go_together(on_loops[own := cells[cycling[cells]]], placed[own]):
                 if genes.have_velocities:
                     by_genes, by_route = np.exp(1j * placed), np.exp(1j * on_loops)
                     turn = np.exp(1j * np.angle(np.vdot(by_route[own], by_genes[own])))
-                    placed[cells] = np.angle(by_genes[cells] + turn * by_route[cells]) % TURN
+                    placed[cells] = np.angle(by_genes[cells] + ROUTES_SAY * turn * by_route[cells]) % TURN
                 on_loops[cells] = placed[cells]
             elif cycle.starts is None:
                 placed[cells], errors[cells], cycling[cells] = on_loops[cells], self.errors[cells], True
         phases, errors = np.where(cycling, [placed, errors], np.nan)
-        return Phases(on_loops, phases, errors, self.order, cycle)
+        return Phases(on_loops, phases, errors, self.order, cycle, by_expression=plain)
 
     @property
     def cycling(self) -> np.ndarray:

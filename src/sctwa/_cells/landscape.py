@@ -38,6 +38,11 @@ def sites_of(model: Model) -> list[Site]:
     ]
 
 
+def largest_period(sites: list[Site]) -> float:
+    """That of the loop with the most cells, or 0 if there is none."""
+    return max(((len(site.cells), site.route.period) for site in sites if site.route), default=(0, 0.0))[1]
+
+
 def borrowed_sites(model: Model, members: np.ndarray, cloud: Cloud) -> list[Site]:
     """Of the model of all cells, for a group whose `cloud` has those `members`."""
     sites = sites_of(replace(model, homes=model.homes[members]))

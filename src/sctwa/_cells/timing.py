@@ -65,8 +65,10 @@ class Timing:
         """The waves of positions and of velocities, of each group and then of all."""
         if (cloud := self.cloud) is None:
             return [None] * (self.count + 1)
+        # A phase that was read from the velocities themselves would make slow cells seem faster.
+        phases = self.phases.phases if self.phases.by_expression is None else self.phases.by_expression
         parts = cloud.positions, cloud.velocities
-        return self._waves(lambda rows: [Wave.of(part[rows].astype(float), self.phases.phases[rows]) for part in parts])
+        return self._waves(lambda rows: [Wave.of(part[rows].astype(float), phases[rows]) for part in parts])
 
     @property
     def angular_speed(self) -> Speed:

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 from sctwa._core.cloud import Cloud
 from sctwa._counts.normalising import FEWEST_DETECTIONS
 from sctwa._cycle.levels import Levels
-from sctwa._cycle.markers import FEWEST_MARKERS, QUIESCENT, Stages
+from sctwa._cycle.markers import FEWEST_MARKERS, G2, QUIESCENT, Stages
 from sctwa._cycle.rest import Rest, are_leaving
 from sctwa._cycle.ring import (
     BY_CHANCE,
@@ -29,6 +29,7 @@ from sctwa._fit.harmonics import TURN
 
 MOST_GENES = 1200
 CLEAR = 5  # times the variance that chance explains, in a gene that is taken to oscillate
+ENTERING = 0.3  # of their peak, by which the markers of replication exceed their floor in late G1
 FULLY_ON = 0.75  # the quantile of the markers' activity in cycling cells, which one that has just left may still reach
 FEWEST_OSCILLATING = 10  # genes; with fewer, the loop's own coordinates tell the phase better
 
@@ -49,6 +50,7 @@ class Cycle:
     batches: np.ndarray  # of every cell
     activity: np.ndarray | None  # the markers' weights, if they show this cycle
     needed: np.ndarray  # the activity above which each cell cycles
+    entry: np.ndarray  # weights that add up to over 1 in a cell that is on its way into S
     scorer: Scorer
     ring: Ring
     ranked: np.ndarray  # genes, by the clearness of their waves
@@ -76,9 +78,14 @@ class Cycle:
         if len(genes := _chosen_genes(sample, peaks, angles)) < FEWEST_MARKERS:
             return None
         factors, marks, staying = sample.batch_factors(genes, angles), peaks[genes], sample.seeds
+        entry = np.zeros(len(peaks), np.float32)
         if loop:
             scores = sample.scored(genes, staying, factors)[1]
             staying[: len(angles)] = ~are_leaving(scores[staying], start.angles, scores[loop.outside[sample.rows]])
+            if activity is not None:  # late G1 lies towards the way out too, but its markers of replication have risen
+                entry = activity * (peaks < G2)
+                entry /= ENTERING + loop.floor(sample.rows, sample.levels @ entry)
+                staying |= sample.seeds & (sample.levels @ entry > 1)
         scorer, scores = sample.scored(genes, staying, factors)
         ring, beliefs = fit_ring(scores[staying], beliefs_near(evened(angles[staying[: len(angles)]])), marks >= 0)
         is_clear = ring.explained * staying.sum() > CLEAR * BY_CHANCE
@@ -89,7 +96,7 @@ class Cycle:
         if loop:  # mid-G1 cells have few markers and move slowly, so on the loop only the quietest are in G0
             needed[np.isfinite(loop.angles)], needed[loop.carried] = QUIESCENT / 2, -1
         ranked = genes[np.argsort(-ring.explained)]
-        cycle = cls(levels, batches, activity, needed, scorer, ring, ranked, is_clear.sum(), GRID)
+        cycle = cls(levels, batches, activity, needed, entry, scorer, ring, ranked, is_clear.sum(), GRID)
         if loop is None:
             return cycle._timed(beliefs, scores[staying], marks, None)
 
@@ -116,7 +123,8 @@ class Cycle:
 
     def _cycles(self, rows: np.ndarray, levels: csr_array, scores: np.ndarray) -> np.ndarray:
         cycling = levels.sum(axis=1) > 0 if self.activity is None else levels @ self.activity > self.needed[rows]
-        return cycling & ~self.rest.holds(scores) if self.rest else cycling
+        is_entering = (self.needed[rows] < QUIESCENT) & (levels @ self.entry > 1)
+        return cycling & (is_entering | ~self.rest.holds(scores)) if self.rest else cycling
 
     def place(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:
         """The phase that each cell has if it cycles, its standard error, and whether it does cycle."""

@@ -20,6 +20,7 @@ FACTORS = 3
 BY_CHANCE = 1.5 * 2 * HARMONICS  # over the number of cells: the share of variance from which a gene's wave counts
 SEED_SHARPNESS = 4  # of the first belief about each angle, which is then good to about 30°
 SAME_ORDER = 0.3  # the mean cosine between two rough sets of angles of one cycle; an unrelated order gives none
+SPEEDS_SAY = 2  # the most that speeds change a stretch's time; scVelo's are wrong by a hundredfold in the pancreas
 SETTLED = 0.005  # radians that the mean cell moves in a round
 ROUNDS = 8  # after that the ring only drifts towards clusters
 
@@ -122,14 +123,17 @@ def fit_ring(scores: np.ndarray, beliefs: np.ndarray, trusted: np.ndarray) -> tu
 def clock_of(angles: np.ndarray, cloud: Cloud | None) -> np.ndarray:
     """The phase at each angle of the `GRID`, such that it grows evenly in time.
 
-    Time shows in how cycling cells crowd, and in the speeds of their `cloud`. Without that, each harmonic of their
-    crowding is believed as far as it exceeds chance.
+    Time shows in how cycling cells crowd, of which each harmonic is believed as far as it exceeds chance; and in the
+    speeds of their `cloud`, which tell a slow stretch from one where cells are leaving.
     """
-    if cloud is not None:
-        times = np.cumsum(paces := thin_paces(cloud, curve(angles, cloud.positions, range(1, COARSEST + 1)), angles))
-        return np.interp(GRID, EVEN, TURN * (times - paces / 2) / times[-1])
     orders = np.arange(1, FINEST // 2)
     moments = np.exp(-1j * orders[:, None] * angles).mean(axis=1)
     moments *= np.maximum(0, 1 - 2 / (len(angles) * np.abs(moments) ** 2 + 1e-9))
     crowding = np.maximum(1 + 2 * (np.exp(1j * GRID[:, None] * orders) @ moments).real, SLOWEST)
+    if cloud is not None:
+        paces = thin_paces(cloud, curve(angles, cloud.positions, range(1, COARSEST + 1)), angles)
+        by_speed = np.interp(GRID, EVEN, paces) / crowding
+        crowding *= np.clip(
+            by_speed / np.exp(np.average(np.log(by_speed), weights=crowding)), 1 / SPEEDS_SAY, SPEEDS_SAY
+        )
     return TURN * (np.cumsum(crowding) - crowding / 2) / crowding.sum()

@@ -29,6 +29,14 @@ class Loop:
     def carried(self) -> np.ndarray:
         return np.isfinite(self.angles) & ~self.stopped
 
+    def floor(self, rows: np.ndarray, activities: np.ndarray) -> float:
+        """The markers' activity in the typical cell off the loop."""
+        return float(np.median(np.append(activities[self.outside[rows]], 0)))
+
+    def holds(self, rows: np.ndarray, activities: np.ndarray) -> np.ndarray:
+        """Splicing models can make all of S look still, so a member whose markers are clearly on need not move."""
+        return self.carried[rows] | (np.isfinite(self.angles[rows]) & (activities > 2 * self.floor(rows, activities)))
+
 
 def _marker_weights(levels: Levels, rows: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
     """For all genes, those of `activity_weights`; and the markers' levels in these cells."""
@@ -65,9 +73,9 @@ class Start:
             logs = np.log1p(values[cells])
             return rough_angles((logs - logs.mean(axis=0)) / (logs.std(axis=0) + 1e-9), peaks[peaks >= 0])
 
-        active = np.flatnonzero(values @ activity[peaks >= 0] > QUIESCENT)
+        active = np.flatnonzero((activities := values @ activity[peaks >= 0]) > QUIESCENT)
         # Where the markers' floor is high, as with ambient RNA, a loop tells better than they do which cells cycle.
-        if loop and len(both := active[loop.carried[searched[active]]][:SAMPLED]) >= FEWEST_CYCLING:
+        if loop and len(both := active[loop.holds(searched, activities)[active]][:SAMPLED]) >= FEWEST_CYCLING:
             along, angles = loop.angles[searched[both]], angles_of(both)
             if go_together(along, angles) or go_together(-along, angles):
                 return cls(searched[both], angles, activity, loop)

@@ -14,11 +14,12 @@ from sctwa._anndata.containers import Container, Data, Mask
 from sctwa._anndata.cycles import CycleInput
 from sctwa._anndata.models import Fitter
 from sctwa._anndata.results import check_key, write_result
-from sctwa._cells.evidence import COUNTS
+from sctwa._cells.evidence import COUNTS, GENES
 from sctwa._cells.landscape import (
     NOTHING_RECURS,
     Group,
     borrowed_sites,
+    largest_period,
     pooled_entry,
     principal_plane,
     sites_of,
@@ -54,19 +55,24 @@ def _fit_groups(
     assert source.cells is not None and source.model is not None
     cells, codes, phases, groups = source.cells, labels.codes[source.rows].astype(int), source.phases(), {}
     measures = Measures(timing := source.timing(phases, codes, len(labels.categories)))
-    paces = zip(timing.speeds_of_counts(), timing.speeds_of_velocities(), measures.go_round, strict=True)
-    for k, (by_counts, by_velocities, goes_round) in enumerate(
-        tqdm(paces, "Groups", timing.count, delay=3, leave=False)
-    ):
+    by_velocities, period = timing.speeds_of_velocities(), largest_period(sites_of(source.model))
+    speeds = timing.speeds_of_counts() if cells.basis == COUNTS else by_velocities
+    for k, name in enumerate(tqdm(labels.categories, "Groups", delay=3, leave=False)):
         part = replace(cells, chosen=cells.chosen & (labels.codes == k))
         cloud, sites, error = part.used, sites_of(fitter.flowing_model(part)), 0.0
-        refit = goes_round and not any(site.route for site in sites)
-        if goes_round and cells.basis == COUNTS and by_counts.value > 0 and by_velocities.value > 0:
-            # Velocities from counts are pooled over similar cells of all groups, so each group's pace is set apart.
-            cloud = Cloud(cloud.positions, cloud.velocities * (factor := by_counts.value / by_velocities.value))
-            sites, error = [site.faster(factor) for site in sites], by_counts.error / by_counts.value
-        sites = borrowed_sites(source.model, codes == k, cloud) if refit else sites
-        groups[labels.categories[k]] = part.rows, Group.fit(cloud, sites, phases.on_loops[codes == k], diffusion, error)
+        if measures.go_round[k] and not largest_period(sites):
+            sites = borrowed_sites(source.model, codes == k, cloud)
+        # In many dimensions a route's period is rough, so that of all cells is scaled by the group's speed. And
+        # velocities from counts are pooled over similar cells of all groups, so they are scaled too.
+        is_timed = (
+            measures.go_round[k]
+            and np.min([speeds[k].value, by_velocities[k].value, period, largest_period(sites)]) > 0
+        )
+        if is_timed and cells.basis in (COUNTS, GENES):
+            cloud = Cloud(cloud.positions, cloud.velocities * (factor := speeds[k].value / by_velocities[k].value))
+            quickening, error = largest_period(sites) * speeds[k].value / period, speeds[k].error / speeds[k].value
+            sites = [site.faster(factor, quickening) for site in sites]
+        groups[name] = part.rows, Group.fit(cloud, sites, phases.on_loops[codes == k], diffusion, error)
     return groups
 
 

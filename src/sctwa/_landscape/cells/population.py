@@ -28,11 +28,11 @@ class Site:
     is_zero: bool  # whether the fitted field is zero at the centre
     leaks: bool
 
-    def faster(self, factor: float) -> "Site":
-        """For velocities that were multiplied by this."""
+    def faster(self, factor: float, quickening: float) -> "Site":
+        """For velocities that were multiplied by the `factor`, and with its period divided by the `quickening`."""
         if (route := self.route) is None:
             return self
-        return replace(self, route=replace(route, durations=route.durations / factor, lead=route.lead / factor))
+        return replace(self, route=replace(route, durations=route.durations / quickening, lead=route.lead / factor))
 
     def frame(self, sample: Cloud) -> np.ndarray:
         """Orthonormal axes for its Gaussians: those of its route, and the cells' widest others, up to three in all."""
