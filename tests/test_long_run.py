@@ -2,7 +2,9 @@
 
 import _thread
 import pickle
+import signal
 import threading
+from functools import partial
 from itertools import product
 
 import anndata as ad
@@ -220,11 +222,15 @@ def test_the_jacobian_of_every_operation(text):
     np.testing.assert_allclose(system.jacobian(states[:, 0]), slopes, rtol=1e-6, atol=1e-8)
 
 
-def test_ctrl_c_stops_compiled_work():
+def test_ctrl_c_stops_compiled_work(request):
+    # A process in the background ignores the signal.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     dynamics, before = lorenz(28).dynamics(), set(threading.enumerate())
     dynamics.flow_all(np.ones((1, 3)), 1, 1, error=1e-6, reach=10, most_steps=100)  # compiles it
     threading.Timer(0.2, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):  # the orbit would take days
-        dynamics.flow_all(np.ones((1, 3)), 1e10, 1, error=1e-6, reach=10, most_steps=10**15)
+    with pytest.raises(KeyboardInterrupt):  # the orbit would take about a minute
+        dynamics.flow_all(np.ones((1, 3)), 5e6, 1, error=1e-6, reach=10, most_steps=10**15)
     for thread in set(threading.enumerate()) - before:
         thread.join()
