@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from scipy.interpolate import Akima1DInterpolator, PchipInterpolator
 
+from sctwa._anndata.containers import Container
 from sctwa._anndata.palettes import REGIME_COLOURS
 from sctwa._anndata.results import read_result
 from sctwa.pl.drawing import literal
@@ -125,6 +126,7 @@ def bifurcation_diagram(
     """
     if not isinstance(adata, AnnData) or key not in adata.uns:
         raise ValueError("Pass the result of sctwa.model.bifurcation_diagram, and its key_added as key=.")
+    adata = Container.for_reading(adata, None, key).adata
     result, obs = read_result(adata, key, "bifurcation_diagram"), adata.obs
     variable = adata.var_names[0] if variable is None else variable
     if variable not in adata.var_names:
