@@ -8,9 +8,8 @@ TORCH ?= torch==2.13.0
 demo: .venv/installed
 	$(BIN)/sctwa demo
 
-# A worker for each of two cores. Threads of their own would only make them wait for each other.
 test: .venv/installed
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest
 
 lint: .venv/installed
 	$(BIN)/ruff check .
