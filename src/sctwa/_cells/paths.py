@@ -87,13 +87,19 @@ class Passage:
             route.append(earlier[route[-1]])
         return np.array(route[::-1])
 
+    @cached_property
+    def _progress(self) -> np.ndarray:
+        """From 0 to 1, at each landmark of the route."""
+        along = np.append(0, np.cumsum(lengths(np.diff(self.island.field.positions[self.route], axis=0))))
+        return along / along[-1]
+
     def positions(self) -> np.ndarray:
         """For the island's cells, from 0 to 1 along the route; NaN for those that are on their way elsewhere."""
         route, links = self.route, self.chain.links
         along = np.full(len(links), np.nan)
-        along[route] = np.append(0, np.cumsum(lengths(np.diff(self.island.field.positions[route], axis=0))))
+        along[route] = self._progress
         is_open = (self.chances >= ON_THE_WAY * self.chances[self.source].mean()) | self.source | self.target
-        return np.where(is_open, along[links.nearest_of(np.isfinite(along))] / along[route[-1]], np.nan)[self.homes]
+        return np.where(is_open, along[links.nearest_of(np.isfinite(along))], np.nan)[self.homes]
 
     def diffusion(self, cloud: Cloud, model: Model) -> float:
         """That of the landscape; or, if there is none, the one at which the chain's own walk would drift."""
@@ -137,11 +143,10 @@ class Passage:
 
     def decisions(self) -> dict[str, float]:
         """The positions at which the path leaves its source, and parts from the ways to other attractors."""
-        route = self.route
-        along = np.append(0, np.cumsum(lengths(np.diff(self.island.field.positions[route], axis=0))))
+        route, along = self.route, self._progress
         last = np.flatnonzero(self.source[route])[-1]
-        found, chances = {"exit": along[last] / along[-1]}, self.chances[route]
+        found, chances = {"exit": along[last]}, self.chances[route]
         if chances[last] < 1 - ON_THE_WAY:
             fork = last + np.flatnonzero(chances[last:] < (1 + chances[last]) / 2)[-1]
-            found["fork"] = along[fork] / along[-1]
+            found["fork"] = along[fork]
         return found

@@ -42,10 +42,7 @@ class Attractors:
                 "Every orbit escapes, so there is no attractor and no landscape. Check the equations and bounds."
             )
         found = {}
-        for k in sorted(
-            range(len(census.attractors)),
-            key=lambda k: (census.attractors[k].kind, *census.attractors[k].route.mean(0)),
-        ):
+        for k in census.order:
             start, period = census.attractors[k].route[0], census.attractors[k].period
             cycle = (
                 at_rest(start, np.nan_to_num(dynamics.jacobian(start)))

@@ -68,7 +68,7 @@ def transition_path(
 
     Examples
     --------
-    >>> wells = sctwa.systems.System({"x": "x - x**3", "y": "-y"}, bounds=(-2, 2))
+    >>> wells = sctwa.systems.System({"x": "x - x**3", "y": "-y"}, bounds={"x": (-2, 2), "y": (-2, 2)})
     >>> sctwa.model.transition_path(wells, 0.05, (-1, 0), (1, 0)).uns["path"]["barrier_height"]
     """
     check_system(system)
@@ -85,8 +85,8 @@ def transition_path(
         )
     check_name(key_added)
     matrix, dynamics = diffusion_matrix(diffusion, len(system.variables)), system.dynamics()
-    found = take_census(system, n_starts, np.random.default_rng(rng)).attractors
-    found.sort(key=lambda one: (one.kind, *one.route.mean(axis=0)))
+    census = take_census(system, n_starts, np.random.default_rng(rng))
+    found = [census.attractors[k] for k in census.order]
     attractors = dict(zip(number_names(one.kind for one in found), found, strict=True))
     if len(attractors := {name: one for name, one in attractors.items() if one.rate > 0}) < 2:
         raise ValueError(

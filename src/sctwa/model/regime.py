@@ -72,9 +72,7 @@ def dynamic_regime(
             stacklevel=2,
         )
     fates = np.array(census.fates)
-    order = sorted(
-        range(len(census.attractors)), key=lambda k: (census.attractors[k].kind, *census.attractors[k].route.mean(0))
-    )
+    order = census.order
     attractors = [census.attractors[k] for k in order]
     kinds = [attractor.kind for attractor in attractors]
     names = number_names(kinds)

@@ -27,6 +27,7 @@ from sctwa._cells.landscape import (
 )
 from sctwa._cells.measures import Measures
 from sctwa._core.cloud import FEWEST_CELLS, Cloud
+from sctwa._landscape.cells.population import check_diffusion
 from sctwa._landscape.result import arrays
 from sctwa._landscape.sheet import Sheet
 from sctwa._landscape.views import Plane, checked_grid, evened, lattice
@@ -134,10 +135,7 @@ def ddga_landscape(
     """
     container = Container.of(adata, mod, vkey=vkey)
     check_key(container, key_added, TOOL, copy=copy)
-    if diffusion is not None and not (np.ndim(diffusion) == 0 and 0 < diffusion < np.inf):
-        raise ValueError(
-            f"diffusion must be one positive number, not {diffusion!r}. Leave it out to have it estimated."
-        )
+    check_diffusion(diffusion)
     labels, checked = None if groupby is None else container.groups(groupby), checked_grid(grid, 2)
     fitter, cells = Fitter(weights, device, rng), read_cells(container, basis, vkey, mask_obs)
     axes, model = chosen_axes(cells.idle, components), fitter.flowing_model(cells)

@@ -17,6 +17,7 @@ from sctwa._cells.model import Model
 from sctwa._cells.paths import Passage
 from sctwa._core.compiling import one_blas_thread
 from sctwa._genes.drivers import FEWEST_BESIDE, changing_at
+from sctwa._landscape.cells.population import check_diffusion
 
 TOOL = "tl.transition_path"
 
@@ -87,10 +88,7 @@ def transition_path(
     """
     container = Container.of(adata, mod, vkey=vkey)
     check_key(container, key_added, TOOL, copy=copy)
-    if diffusion is not None and not (np.ndim(diffusion) == 0 and 0 < diffusion < np.inf):
-        raise ValueError(
-            f"diffusion must be one positive number, not {diffusion!r}. Leave it out to have it estimated."
-        )
+    check_diffusion(diffusion)
     fitter, cells = Fitter(weights, device, 0), read_cells(container, basis, vkey, mask_obs)
     model = fitter.flowing_model(cells)
     with one_blas_thread():

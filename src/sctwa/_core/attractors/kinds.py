@@ -44,6 +44,12 @@ class Census:
         self.attractors.append(found)
         return len(self.attractors) - 1
 
+    @property
+    def order(self) -> list[int]:
+        """Of the attractors, as every tool lists and numbers them: by kind, and then by place."""
+        keys = [(one.kind, *one.route.mean(axis=0)) for one in self.attractors]
+        return sorted(range(len(keys)), key=keys.__getitem__)
+
     def _joined(self, words: list[str]) -> str:
         is_open = UNRESOLVED in self.fates or not self.is_complete
         return "+".join(sorted(words) + ["undetermined"] * is_open) or "transient"

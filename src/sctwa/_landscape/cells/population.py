@@ -17,6 +17,13 @@ from sctwa._landscape.mixture import Shadow, joined
 PRECISE = 0.15  # the relative error below which D is taken from all the axes of a large basis
 
 
+def check_diffusion(diffusion: float | None) -> None:
+    if diffusion is not None and not (np.ndim(diffusion) == 0 and 0 < diffusion < np.inf):
+        raise ValueError(
+            f"diffusion must be one positive number, not {diffusion!r}. Leave it out to have it estimated."
+        )
+
+
 @dataclass(frozen=True)
 class Site:
     """The cells of an attractor, the axes of their island, and their route if they cycle."""
